@@ -1,0 +1,1 @@
+"""The ONNX model at run time."""

@@ -1,0 +1,1 @@
+"""Transforms, trajectories and lenses."""

@@ -1,0 +1,1 @@
+"""Retrieval, re-ranking, pose and tracking."""

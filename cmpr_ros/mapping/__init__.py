@@ -1,0 +1,1 @@
+"""Keyframes, the builder, the stored map and its index."""

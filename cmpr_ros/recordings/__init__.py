@@ -1,0 +1,1 @@
+"""Bags, dataset folders and message decoding behind one interface."""

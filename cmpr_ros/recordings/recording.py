@@ -1,0 +1,119 @@
+"""What every recording offers: scans, images and poses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.trajectory import MAX_GAP
+from cmpr_ros.settings import Checked, setting
+
+T = TypeVar("T")
+PoseAt = Callable[[int], Array | None]
+"""The robot's pose at a time in nanoseconds, or None where it is unknown."""
+
+
+@dataclass(frozen=True)
+class RecordingSettings(Checked):
+    """What to read from a recording. An empty value means: find the only choice."""
+
+    lidar_topic: str = setting("", "PointCloud2 topic")
+    image_topic: str = setting("", "Image or CompressedImage topic")
+    camera_info_topic: str = setting("", "CameraInfo topic")
+    pose_topic: str = setting("", "topic of the robot's poses in the map, or /tf")
+    odom_topic: str = setting("", "Odometry topic that helps tracking")
+    base_frame: str = setting("base_link", "the robot's frame, x ahead and z up")
+    map_frame: str = setting("", "the world frame of the poses on /tf")
+    poses: str = setting("", "TUM or KITTI pose file that replaces the recording's poses")
+    calibration: str = setting("", "YAML file that replaces the recording's calibration")
+    sequence: str = setting("", "name, or part of the name, of one drive in a dataset")
+    origin: str = setting("", "LATITUDE,LONGITUDE,ALTITUDE of the map's origin, for KITTI raw")
+    max_pose_gap: float = setting(MAX_GAP, "longest gap, in seconds, to interpolate over", above=0)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One sweep: (N, 3) float32 points in the LiDAR's frame, in metres."""
+
+    xyz: Array
+    intensity: Array | None
+    """(N,) on any scale."""
+    base_from_lidar: Array
+    times: Array | None = None
+    """(N,) seconds after the scan's stamp."""
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A lens and where it sits on the robot."""
+
+    lens: Lens
+    base_from_camera: Array | None = None
+    """The optical frame in the robot's. Without it, poses are the camera's, taken as level."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """(H, W, 3) uint8 RGB pixels and the camera that took them."""
+
+    pixels: Array
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Reading(Generic[T]):
+    """A stamped scan or image that is decoded only when it is needed."""
+
+    stamp: int
+    load: Callable[[], T]
+
+
+@dataclass(frozen=True)
+class Poses:
+    """The robot's path through a world frame."""
+
+    at: PoseAt
+    first: int
+    last: int
+    frame: str = "map"
+    source: str = ""
+    world: str = ""
+    """Names the origin where it is known, so that unrelated coordinates are never compared."""
+
+
+class Recording(ABC):
+    """A streamed drive. A part that it lacks raises `InputError` when it is asked for."""
+
+    path: Path
+    name: str
+
+    @abstractmethod
+    def scans(self) -> Iterator[Reading[Scan]]:
+        """The LiDAR's sweeps in order."""
+
+    @abstractmethod
+    def images(self) -> Iterator[Reading[Image]]:
+        """The camera's images in order."""
+
+    @abstractmethod
+    def poses(self) -> Poses:
+        """map_from_base over time."""
+
+    @abstractmethod
+    def scan_count(self) -> int:
+        """How many sweeps `scans` yields."""
+
+    @abstractmethod
+    def image_count(self) -> int:
+        """How many images `images` yields."""
+
+    def odometry(self) -> PoseAt | None:
+        """The robot's own drifting estimate of its path, where it has one."""
+        return None
+
+    def sources(self) -> list[str]:
+        """Lines that say what the recording holds."""
+        return []

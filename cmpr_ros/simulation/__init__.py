@@ -1,0 +1,1 @@
+"""A seeded town with a camera and a LiDAR."""

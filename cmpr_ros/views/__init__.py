@@ -1,0 +1,1 @@
+"""Scans and images drawn into a model's canonical camera."""

@@ -1,0 +1,55 @@
+"""Any camera's image, undistorted and levelled into the canonical camera."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cmpr_ros.arrays import Array
+from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler
+from cmpr_ros.views.camera import ViewCamera
+
+
+def base_from_view(base_from_camera: Array) -> Array:
+    """The level frame at the camera that looks where the camera looks."""
+    ahead = base_from_camera[:3, 2]
+    if abs(ahead[2]) > 0.9:
+        raise InputError(
+            "the camera's frame looks straight up or down, so it is probably a body frame; "
+            "stamp images with the optical frame (z ahead, x right), or give base_from_camera "
+            "in a calibration file"
+        )
+    return from_euler(yaw=math.atan2(ahead[1], ahead[0]), translation=base_from_camera[:3, 3])
+
+
+def shrink(pixels: Array, lens: Lens, view: ViewCamera) -> tuple[Array, Lens]:
+    """Average whole blocks of pixels down to about the view's resolution, against aliasing."""
+    if pixels.shape[:2] != (lens.height, lens.width):
+        raise InputError(
+            f"the image is {pixels.shape[1]}x{pixels.shape[0]} but its calibration is for "
+            f"{lens.width}x{lens.height}; calibrate at this size, or set binning and ROI"
+        )
+    factor = min(round(lens.fy / view.intrinsics[1]), lens.width, lens.height)
+    if factor < 2:
+        return pixels, lens
+    lens = lens.shrunk(factor, factor)
+    whole = pixels[: lens.height * factor, : lens.width * factor]
+    return cv2.resize(whole, (lens.width, lens.height), interpolation=cv2.INTER_AREA), lens
+
+
+class ImageWarp:
+    """The lookup from one lens to one view."""
+
+    def __init__(self, lens: Lens, view: ViewCamera, camera_from_view: Array | None = None) -> None:
+        """`camera_from_view` turns view rays into optical ones; by default the camera is level."""
+        turn = (BODY_FROM_OPTICAL.T if camera_from_view is None else camera_from_view)[:3, :3]
+        u, v, self.seen = lens.project(cv2.transform(view.rays, turn))
+        self._u, self._v = (np.where(self.seen, w, 0).astype(np.float32) for w in (u, v))
+
+    def __call__(self, pixels: Array) -> Array:
+        """(H, W, 4) uint8: RGB, and 255 where the camera sees the pixel. The rest is 0."""
+        colour = cv2.remap(pixels, self._u, self._v, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        rgba = cv2.cvtColor(colour, cv2.COLOR_RGB2RGBA)
+        return cv2.bitwise_and(rgba, rgba, mask=self.seen.view(np.uint8))
