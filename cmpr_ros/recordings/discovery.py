@@ -1,5 +1,6 @@
 """Finding the recordings at a path."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cmpr_ros.errors import InputError
@@ -39,6 +40,14 @@ def open_recording(path: str | Path, settings: RecordingSettings | None = None) 
     return found[0]
 
 
+def with_pose_folder(
+    settings: RecordingSettings, recording: Recording, folder: str
+) -> RecordingSettings:
+    """The settings with the recording's pose file from a folder, if that has one by its name."""
+    path = Path(folder).expanduser() / f"{recording.path.name}.txt"
+    return replace(settings, poses=str(path)) if folder and path.exists() else settings
+
+
 def _search(path: Path, settings: RecordingSettings, depth: int) -> list[Recording]:
     if path.is_file():
         return _bags([path], settings) if path.suffix in BAG_SUFFIXES else []
@@ -54,7 +63,9 @@ def _search(path: Path, settings: RecordingSettings, depth: int) -> list[Recordi
     return found
 
 
-def _bags(files: list[Path], settings: RecordingSettings, folder: Path | None = None) -> list[Recording]:
+def _bags(
+    files: list[Path], settings: RecordingSettings, folder: Path | None = None
+) -> list[Recording]:
     from cmpr_ros.recordings.bag import BagRecording  # Datasets do without the bag libraries.
     from cmpr_ros.recordings.bag_files import group_parts
 

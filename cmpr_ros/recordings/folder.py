@@ -109,7 +109,9 @@ class FolderRecording(Recording):
         gap = self.settings.max_pose_gap
         if path := self.settings.poses:
             stamps = [scan.stamp for scan in self.scans()]
-            return poses_of(read_pose_file(Path(path), lambda: stamps, self.from_kitti_pose, gap), path)
+            return poses_of(
+                read_pose_file(Path(path), lambda: stamps, self.from_kitti_pose, gap), path
+            )
         known = (item for item in self.frame_poses() if item[0] < (len(self._times) or np.inf))
         trajectory = Trajectory(((self.stamp(frame), pose) for frame, pose in known), gap)
         return poses_of(trajectory, self.name, world=self.world())
@@ -127,7 +129,9 @@ class FolderRecording(Recording):
         points = np.fromfile(path, "<f4").reshape(-1, self.POINT_VALUES)
         mount = self._override.base_from_lidar
         times = points[:, 5] if self.POINT_VALUES > 5 else None
-        return Scan(points[:, :3], points[:, 3], self.base_from_lidar if mount is None else mount, times)
+        return Scan(
+            points[:, :3], points[:, 3], self.base_from_lidar if mount is None else mount, times
+        )
 
     def _image(self, path: Path) -> Image:
         pixels = read_image(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.errors import InputError
+from cmpr_ros.errors import InputError, NoPosesError
 from cmpr_ros.geometry.transforms import from_euler, from_rows, invert, rigid
 from cmpr_ros.recordings.folder import FolderRecording, Rig
 from cmpr_ros.recordings.tables import read_lines, read_table
@@ -104,7 +104,7 @@ class KittiRaw(FolderRecording):
     def _fixes(self) -> list[Path]:
         files = sorted((self.path / "oxts/data").glob("[0-9]*.txt"))
         if not files:
-            raise InputError(f"{self.path / 'oxts/data'} holds no poses; {self.POSE_REMEDY}")
+            raise NoPosesError(f"{self.path / 'oxts/data'} holds no poses; {self.POSE_REMEDY}")
         return files
 
     @cached_property
@@ -158,7 +158,7 @@ class KittiOdometry(FolderRecording):
     def frame_poses(self) -> Iterator[tuple[int, Array]]:
         path = self.path.parent.parent / "poses" / f"{self.path.name}.txt"
         if not path.exists():
-            raise InputError(f"{path} is missing; {self.POSE_REMEDY}")
+            raise NoPosesError(f"{path} is missing; {self.POSE_REMEDY}")
         for frame, row in enumerate(read_table(path, (12,))):
             yield frame, self.from_kitti_pose(from_rows(row))
 
@@ -187,7 +187,7 @@ class KittiObject(FolderRecording):
         return _rig(calibration.matrix("P2", 4), rectified_from_lidar, np.eye(4))
 
     def frame_poses(self) -> Iterator[tuple[int, Array]]:
-        raise InputError(f"{self.path} is a KITTI object folder, which has no poses; use a drive")
+        raise NoPosesError(f"{self.path} is a KITTI object folder, which has no poses; use a drive")
 
 
 class Kitti360(FolderRecording):
@@ -233,5 +233,8 @@ class Kitti360(FolderRecording):
         return "KITTI-360"
 
     def frame_poses(self) -> Iterator[tuple[int, Array]]:
-        for row in read_table(self._root / "data_poses" / self.path.name / "poses.txt", (13,)):
+        path = self._root / "data_poses" / self.path.name / "poses.txt"
+        if not path.exists():
+            raise NoPosesError(f"{path} is missing; {self.POSE_REMEDY}")
+        for row in read_table(path, (13,)):
             yield int(row[0]), from_rows(row[1:]) @ invert(self.BASE_FROM_IMU)

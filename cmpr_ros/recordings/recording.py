@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.errors import NoPosesError
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.trajectory import MAX_GAP
 from cmpr_ros.settings import Checked, setting
@@ -109,6 +110,13 @@ class Recording(ABC):
     @abstractmethod
     def image_count(self) -> int:
         """How many images `images` yields."""
+
+    def poses_if_any(self) -> Poses | None:
+        """`poses`, or None for a recording that has none."""
+        try:
+            return self.poses()
+        except NoPosesError:
+            return None
 
     def odometry(self) -> PoseAt | None:
         """The robot's own drifting estimate of its path, where it has one."""

@@ -22,7 +22,9 @@ def cast(town: Town, solids: Array, origin: Array, directions: Array) -> Array:
     order = np.argsort(gap)[: np.count_nonzero(gap < REACH)]
     near, offset = solids[order], offset[order]
     cos, sin = np.cos(near[:, 6]), np.sin(near[:, 6])
-    eye = -np.column_stack([cos * offset[:, 0] + sin * offset[:, 1], cos * offset[:, 1] - sin * offset[:, 0]])
+    eye = -np.column_stack(
+        [cos * offset[:, 0] + sin * offset[:, 1], cos * offset[:, 1] - sin * offset[:, 0]]
+    )
 
     # A ray meets only the solids whose footprint spans its sector of the horizon.
     corners = near[:, None, 3:5] * [(1, 1), (1, -1), (-1, 1), (-1, -1)] - eye[:, None]
@@ -31,7 +33,9 @@ def cast(town: Town, solids: Array, origin: Array, directions: Array) -> Array:
     overhead = (np.abs(eye) < near[:, 3:5]).all(axis=1)
     sector = (np.arange(SECTORS)[:, None] + 0.5) * math.tau / SECTORS - math.pi
     bearing, slack = _wrapped(sector - towards - near[:, 6]), math.pi / SECTORS
-    spans = (bearing > spread.min(axis=1) - slack) & (bearing < spread.max(axis=1) + slack) | overhead
+    spans = (bearing > spread.min(axis=1) - slack) & (
+        bearing < spread.max(axis=1) + slack
+    ) | overhead
     starts, members = np.append(0, np.cumsum(spans.sum(axis=1))), np.nonzero(spans)[1].copy()
 
     table = np.column_stack([near, cos, sin, eye, origin[2] - near[:, 2], gap[order]])
@@ -84,7 +88,11 @@ def _trace(
                     continue
                 t = min(t + 0.7 * leaf, best)
             if not is_ball:
-                px, py, pz = float(int(px * 1.00001)), float(int(py * 1.00001)), float(int(pz * 1.00001))
+                px, py, pz = (
+                    float(int(px * 1.00001)),
+                    float(int(py * 1.00001)),
+                    float(int(pz * 1.00001)),
+                )
             best, hit, across, up = t, k, a, b
             nx, ny, nz = cos * px - sin * py, sin * px + cos * py, pz
         if best >= 4 * REACH:
@@ -124,14 +132,22 @@ def _noise(table: Array, a: float, b: float) -> float:
 @jit
 def _surface(solid: Array, noise: Array, across: float, up: float) -> Colour:
     pattern = solid[11]
-    shade = 0.8 + 0.2 * _noise(noise, across + 99 * pattern, up) + 0.2 * _noise(noise, 7 * across, 9 * up)
+    shade = (
+        0.8
+        + 0.2 * _noise(noise, across + 99 * pattern, up)
+        + 0.2 * _noise(noise, 7 * across, 9 * up)
+    )
     if solid[7] == FOLIAGE:
         shade *= 0.3 + 1.3 * _noise(noise, 5 * across, 5 * up + 99 * pattern)
     elif solid[7] == FACADE:
         bay, floor = across / (1.8 + 2 * pattern), up / (2.7 + pattern * 7 % 1)
         kind = noise[math.floor(bay + 999 * pattern) & 255, int(floor) & 255]
         sill = 0.0 if floor < 1 and kind > 0.8 else 0.35
-        if kind > 0.15 and (bay + 999 * pattern) % 1 < 0.35 + pattern * 31 % 0.4 and sill < floor % 1 < 0.82:
+        if (
+            kind > 0.15
+            and (bay + 999 * pattern) % 1 < 0.35 + pattern * 31 % 0.4
+            and sill < floor % 1 < 0.82
+        ):
             return 0.2 * kind * shade, 0.23 * kind * shade, 0.3 * kind * shade
         if up < pattern * 53 % 1:
             shade *= 0.65

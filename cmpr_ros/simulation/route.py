@@ -26,7 +26,9 @@ class Route:
         turn = math.remainder(self.heading[j] - self.heading[i], math.tau)
         yaw = self.heading[i] + share * turn
         x, y = (1 - share) * self.xy[i] + share * self.xy[j]
-        return from_euler(yaw=yaw, translation=(x - left * math.sin(yaw), y + left * math.cos(yaw), 0))
+        return from_euler(
+            yaw=yaw, translation=(x - left * math.sin(yaw), y + left * math.cos(yaw), 0)
+        )
 
 
 def make_route(length: int, rng: np.random.Generator) -> Route:

@@ -38,7 +38,12 @@ LIGHTS = {
 
 
 def take_scan(
-    town: Town, solids: Array, map_from_base: Array, base_from_lidar: Array, beams: int, rng: np.random.Generator
+    town: Town,
+    solids: Array,
+    map_from_base: Array,
+    base_from_lidar: Array,
+    beams: int,
+    rng: np.random.Generator,
 ) -> Scan:
     """One noisy sweep, taken in an instant."""
     low, high = np.radians(ELEVATIONS[min(ELEVATIONS, key=lambda known: abs(known - beams))])
@@ -58,20 +63,31 @@ def take_scan(
 
 
 def take_image(
-    town: Town, solids: Array, map_from_camera: Array, lens: Lens, light: Light, sun_azimuth: float, rng: np.random.Generator
+    town: Town,
+    solids: Array,
+    map_from_camera: Array,
+    lens: Lens,
+    light: Light,
+    sun_azimuth: float,
+    rng: np.random.Generator,
 ) -> Array:
     """(H, W, 3) uint8 RGB through an undistorted lens."""
     rays = _pixel_rays(lens) @ map_from_camera[:3, :3].T.astype(np.float32)
     hits = cast(town, solids, map_from_camera[:3, 3], rays)
     distance, albedo, normal = hits[:, :1], hits[:, 1:4], hits[:, 4:]
     flat = math.cos(light.sun_height)
-    to_sun = np.array([flat * math.cos(sun_azimuth), flat * math.sin(sun_azimuth), math.sin(light.sun_height)], np.float32)
+    to_sun = np.array(
+        [flat * math.cos(sun_azimuth), flat * math.sin(sun_azimuth), math.sin(light.sun_height)],
+        np.float32,
+    )
     sun, sky = np.array(light.sun, np.float32), np.array(light.sky, np.float32)
 
     # Patches of shade that move with the sun stand in for cast shadows.
     points = map_from_camera[:3, 3].astype(np.float32) + distance * rays
     patch = (0.22 * (points[:, :2] - points[:, 2:] * to_sun[:2]) + 40 * sun_azimuth) % 255
-    shade = cv2.remap(town.noise.astype(np.float32), patch.reshape(lens.height, -1, 2), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    shade = cv2.remap(
+        town.noise.astype(np.float32), patch.reshape(lens.height, -1, 2), None, cv2.INTER_LINEAR
+    )  # type: ignore[call-overload]
     sunlit = (normal @ to_sun).clip(0) * (8 * shade.ravel() - 2.6).clip(0, 1)
     colour = albedo * (sunlit[:, None] * sun + (0.65 + 0.2 * normal[:, 2:]) * sky)
     clear = np.where(distance > 0, np.exp(-distance / light.visibility), np.float32(0))

@@ -54,8 +54,16 @@ class Town:
         while start < length:
             end = start + rng.integers(45, 130)
             pavement = rng.choice([0, rng.uniform(1.2, 3.5)], p=[0.25, 0.75])
-            style[start:end] = rng.uniform(3.6, 6.5), pavement, rng.integers(4), 0, rng.uniform(0.2, 0.45)
-            style[end - rng.integers(7, 12) : end, 3] = rng.choice([-1, 0, 1, 2])  # 2 is both sides.
+            style[start:end] = (
+                rng.uniform(3.6, 6.5),
+                pavement,
+                rng.integers(4),
+                0,
+                rng.uniform(0.2, 0.45),
+            )
+            style[end - rng.integers(7, 12) : end, 3] = rng.choice(
+                [-1, 0, 1, 2]
+            )  # 2 is both sides.
             start = end
         style[:, 0] = np.mean([np.roll(style[:, 0], shift) for shift in range(-5, 6)], axis=0)
         heading = self.route.heading
@@ -66,7 +74,9 @@ class Town:
         columns, rows = pixels.T
         off_route = np.ones(pixels.max(axis=0)[::-1] + int(MARGIN / RASTER), np.uint8)
         off_route[rows, columns] = 0
-        _, labels = cv2.distanceTransformWithLabels(off_route, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+        _, labels = cv2.distanceTransformWithLabels(
+            off_route, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
         metre = np.zeros(labels.max() + 1, np.int32)
         metre[labels[rows, columns]] = np.arange(len(pixels))
         return metre[labels]
@@ -85,7 +95,9 @@ class Town:
         pose = self.route.pose(along, left)
         centre = (*pose[:2, 3], lift + size[2] / 2)
         half = [extent / 2 for extent in size]
-        self._solids.append([*centre, *half, yaw_of(pose) + turn, material, *colour, self._rng.random()])
+        self._solids.append(
+            [*centre, *half, yaw_of(pose) + turn, material, *colour, self._rng.random()]
+        )
 
     def _is_free(self, along: float, left: float, length: float, depth: float) -> bool:
         """Whether a footprint stays off the road and its side streets."""
@@ -113,7 +125,9 @@ class Town:
             along, edge = start + width / 2, self._edge(start + width / 2)
             garden = rng.uniform(0.3, 2) if rng.random() < urban else rng.uniform(3, 14)
             if rng.random() < 0.5 + 0.45 * urban:
-                self._building(along, side, edge + garden, width, 3 + rng.uniform(0, 6 + 16 * urban))
+                self._building(
+                    along, side, edge + garden, width, 3 + rng.uniform(0, 6 + 16 * urban)
+                )
             else:
                 garden = 25
             if garden > 3:
@@ -134,30 +148,56 @@ class Town:
         for _ in range(rng.integers(3)):  # Porches, bays and balconies.
             size = rng.uniform((1.5, 1, 1), (4, 3, 3.5)).tolist()
             lift = min(rng.choice([0, 2.8]), height - size[2])
-            self._add(along + width * rng.uniform(-0.3, 0.3), side * front, size, PLAIN, colour * 0.8, lift, turn)
+            self._add(
+                along + width * rng.uniform(-0.3, 0.3),
+                side * front,
+                size,
+                PLAIN,
+                colour * 0.8,
+                lift,
+                turn,
+            )
 
     def _garden(self, along: float, side: int, edge: float, width: float, depth: float) -> None:
         rng = self._rng
-        length, height, kind = width * rng.uniform(0.4, 0.95), rng.uniform(0.6, 2.1), rng.integers(5)
+        length, height, kind = (
+            width * rng.uniform(0.4, 0.95),
+            rng.uniform(0.6, 2.1),
+            rng.integers(5),
+        )
         left = side * (edge + 0.8)
         if kind < 3 and self._is_free(along, left, length, 0.3):
             if kind == 2:
                 green = self._green()
                 for step in np.arange(-length / 2, length / 2, 1.3):
-                    self._add(along + step, left, (2.6, 1.4, 2 * height), FOLIAGE, green, -0.7 * height)
+                    self._add(
+                        along + step, left, (2.6, 1.4, 2 * height), FOLIAGE, green, -0.7 * height
+                    )
             else:
-                self._add(along, left, (length, 0.2, height), (PLAIN, RAILING)[kind], self._paint(0.15))
+                self._add(
+                    along, left, (length, 0.2, height), (PLAIN, RAILING)[kind], self._paint(0.15)
+                )
         for _ in range(rng.poisson(width * depth / 70)):
-            self._tree(along + width * rng.uniform(-0.5, 0.5), side * (edge + rng.uniform(2, depth)), rng.random() < 0.4)
+            self._tree(
+                along + width * rng.uniform(-0.5, 0.5),
+                side * (edge + rng.uniform(2, depth)),
+                rng.random() < 0.4,
+            )
 
     def _tree(self, along: float, left: float, bush: bool = False) -> None:
         rng = self._rng
         crown = rng.uniform(1.2, 3.5) if bush else rng.uniform(2.5, 7)
         if not self._is_free(along, left, *[crown if bush else 0.5] * 2):
             return
-        trunk, girth, green = -0.3 if bush else rng.uniform(2.2, 4), rng.uniform(0.2, 0.65), self._green()
+        trunk, girth, green = (
+            -0.3 if bush else rng.uniform(2.2, 4),
+            rng.uniform(0.2, 0.65),
+            self._green(),
+        )
         if not bush:
-            self._add(along, left, (girth, girth, trunk + 2), PLAIN, self._paint(0.12, 0.35), turn=0.7)
+            self._add(
+                along, left, (girth, girth, trunk + 2), PLAIN, self._paint(0.12, 0.35), turn=0.7
+            )
         for shift in rng.normal(0, crown / 6, (2, 2)):
             size = (crown * rng.uniform((0.7, 0.7, 0.6), (1, 1, 1.5))).tolist()
             self._add(along + shift[0], left + shift[1] / 2, size, FOLIAGE, green, trunk)
@@ -179,7 +219,14 @@ class Town:
                 self._add(along, left, (girth, girth, height), PLAIN, self._paint(0.2, 0.7, 0.05))
                 if kind < 0.6:
                     size = rng.uniform((0.05, 0.5, 0.4), (0.1, 1.1, 1)).tolist()
-                    self._add(along, left, size, rng.choice([PLAIN, ROUND]), self._paint(0.6, 1, 0.9), height)
+                    self._add(
+                        along,
+                        left,
+                        size,
+                        rng.choice([PLAIN, ROUND]),
+                        self._paint(0.6, 1, 0.9),
+                        height,
+                    )
 
     def _car(self, along: float, left: float) -> None:
         rng, dark = self._rng, np.full(3, 0.07)
@@ -188,6 +235,8 @@ class Town:
         shift = rng.uniform(-0.4, 0.4)
         self._add(along, left, (length, 1.75, body), PLAIN, colour, 0.25)
         self._add(along + shift, left, (0.55 * length, 1.5, cabin), PLAIN, dark * 2, 0.25 + body)
-        self._add(along + shift, left, (0.56 * length, 1.52, 0.08), PLAIN, colour, 0.25 + body + cabin)
+        self._add(
+            along + shift, left, (0.56 * length, 1.52, 0.08), PLAIN, colour, 0.25 + body + cabin
+        )
         for axle in (-0.3 * length, 0.3 * length):
             self._add(along + axle, left, (0.6, 1.8, 0.55), PLAIN, dark)

@@ -61,7 +61,9 @@ class ViewCamera(Checked):
     def rays(self) -> Array:
         """(H, W, 3) float32: the point of each pixel at depth 1."""
         fx, fy, cx, cy = self.intrinsics
-        across, rise = np.meshgrid((cx - np.arange(self.width)) / fx, (cy - np.arange(self.height)) / fy)
+        across, rise = np.meshgrid(
+            (cx - np.arange(self.width)) / fx, (cy - np.arange(self.height)) / fy
+        )
         if self.projection == "sphere":
             rise = np.tan(rise)
         if self.projection == "pinhole":

@@ -17,6 +17,7 @@ COLUMNS, ROWS = 896, 560
 """Directions around, and from pole to pole, in each of which one point is kept."""
 FINE_BAND = (math.radians(-17), math.radians(12))
 """Outside these elevations, which no view shows in detail, every third direction is kept."""
+SPARSE_BEAMS = 27
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class Cloud:
     def only(self, keep: Array) -> "Cloud":
         """The points of a mask."""
         return Cloud(self.xyz.compress(keep, axis=0), self.intensity[keep], self.intensity_scale)
+
+    def directions(self) -> tuple[Array, Array]:
+        """Azimuth and elevation of each point."""
+        x, y, z = np.ascontiguousarray(self.xyz.T)
+        return np.arctan2(y, x), np.arctan2(z, np.sqrt(x * x + y * y))
+
+    def is_sparse(self) -> bool:
+        """Whether fewer beams cross the view than a 64-beam LiDAR has there."""
+        azimuth, elevation = self.directions()
+        in_band = azimuth[(elevation > FINE_BAND[0]) & (elevation < FINE_BAND[1])]
+        counts = np.bincount(((in_band / math.tau + 0.5) * COLUMNS / 8).astype(int))
+        return not counts.any() or bool(np.median(counts[counts > 0]) < 8 * SPARSE_BEAMS)
 
 
 def base_from_cloud(scan: Scan) -> Array:

@@ -31,11 +31,12 @@ def shrink(pixels: Array, lens: Lens, view: ViewCamera) -> tuple[Array, Lens]:
             f"the image is {pixels.shape[1]}x{pixels.shape[0]} but its calibration is for "
             f"{lens.width}x{lens.height}; calibrate at this size, or set binning and ROI"
         )
-    factor = min(round(lens.fy / view.intrinsics[1]), lens.width, lens.height)
-    if factor < 2:
+    across = max(min(int(lens.fx / view.intrinsics[0] + 0.1), lens.width), 1)
+    down = max(min(round(lens.fy / view.intrinsics[1]), lens.height), 1)
+    if across == down == 1:
         return pixels, lens
-    lens = lens.shrunk(factor, factor)
-    whole = pixels[: lens.height * factor, : lens.width * factor]
+    lens = lens.shrunk(across, down)
+    whole = pixels[: lens.height * down, : lens.width * across]
     return cv2.resize(whole, (lens.width, lens.height), interpolation=cv2.INTER_AREA), lens
 
 

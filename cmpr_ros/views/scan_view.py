@@ -10,10 +10,8 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.cloud import Cloud
 from cmpr_ros.views.densify import fill, z_buffer
+from cmpr_ros.views.layout import SCAN_CELL
 from cmpr_ros.views.normal_ratio import normal_ratio
-
-CELL = 4
-"""Pixels along each side of a cell, the unit that has a feature and a point."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,16 @@ class ScanView:
 
         It is the one at the cell's centre, unless something clearly nearer, like a pole, crosses it.
         """
-        rows, columns = self.camera.height // CELL, self.camera.width // CELL
+        rows, columns = self.camera.height // SCAN_CELL, self.camera.width // SCAN_CELL
 
         def by_cell(picture: Array) -> Array:
-            return picture.reshape(rows, CELL, columns, CELL).swapaxes(1, 2).reshape(-1, CELL**2)
+            return (
+                picture.reshape(rows, SCAN_CELL, columns, SCAN_CELL)
+                .swapaxes(1, 2)
+                .reshape(-1, SCAN_CELL**2)
+            )
 
-        offsets = (np.arange(CELL, dtype=np.float32) - (CELL - 1) / 2) ** 2
+        offsets = (np.arange(SCAN_CELL, dtype=np.float32) - (SCAN_CELL - 1) / 2) ** 2
         penalty = np.exp(0.05 * (offsets[:, None] + offsets)).ravel()
         depth = by_cell(self.depth)
         best = np.where(depth > 0, depth * penalty, np.inf).argmin(axis=1)
@@ -75,7 +77,10 @@ def render(camera: ViewCamera, cloud: Cloud, neighbours: Sequence[Cloud] = ()) -
         agrees |= (dense == 0) & (offered > 0.9 * farthest) & (offered > 15)
         hits = np.where((hits < 0) & (extra >= 0) & agrees, extra + np.int32(own), hits)
         joined, joined_depth = fill(hits, depth, heights)
-        index, dense = np.where(joined < 0, index, joined), np.where(joined < 0, dense, joined_depth)
+        index, dense = (
+            np.where(joined < 0, index, joined),
+            np.where(joined < 0, dense, joined_depth),
+        )
     return ScanView(camera, dense, index, points, brightness)
 
 
