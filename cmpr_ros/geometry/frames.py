@@ -4,7 +4,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.trajectory import MAX_GAP, Trajectory
-from cmpr_ros.geometry.transforms import Vector, from_pose, invert
+from cmpr_ros.geometry.transforms import Vector, from_pose, invert, is_pose
 
 
 class FrameTree:
@@ -16,6 +16,8 @@ class FrameTree:
 
     def add(self, parent: str, child: str, pose: Vector, stamp: int | None = None) -> None:
         """Record the child's pose in its parent: at a time, or for all time."""
+        if not is_pose(pose):
+            return
         if stamp is None:
             self._edges[child] = (parent, from_pose(pose))
             return
@@ -46,13 +48,25 @@ class FrameTree:
         """Whether transforms lead from one frame to the other."""
         return self.ancestry(a)[-1] == self.ancestry(b)[-1]
 
+    def rigid_root(self, frame: str) -> str:
+        """The highest frame to which a frame is fixed."""
+        for each in self.ancestry(frame):
+            edge = self._edges.get(each, ("", None))[1]
+            if isinstance(edge, Trajectory) and edge.has_moved:
+                break
+        return each
+
     def moving(self, a: str, b: str) -> list[Trajectory]:
         """The trajectories on the way between two connected frames."""
         edges = [self._edges[frame][1] for side in self._sides(a, b) for frame in side]
         return [edge for edge in edges if isinstance(edge, Trajectory)]
 
-    def lookup(self, target: str, source: str, stamp: int) -> Array | None:
-        """target_from_source at a time, or None where it is unknown."""
+    def lookup(self, target: str, source: str, stamp: int, hold: bool = False) -> Array | None:
+        """target_from_source at a time, or None where it is unknown.
+
+        With `hold`, a transform that has only ever had one value counts as fixed. Many robots
+        publish their mounts on /tf, now and then.
+        """
         if not self.connects(target, source):
             return None
         ends = []
@@ -60,7 +74,7 @@ class FrameTree:
             common_from_frame = np.eye(4)
             for frame in side:
                 edge = self._edges[frame][1]
-                step = edge.at(stamp) if isinstance(edge, Trajectory) else edge
+                step = edge.at(stamp, hold) if isinstance(edge, Trajectory) else edge
                 if step is None:
                     return None
                 common_from_frame = step @ common_from_frame

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.geometry.transforms import Vector, from_pose, to_pose
+from cmpr_ros.geometry.transforms import Vector, from_pose, is_pose, to_pose
 
 SECOND = 1_000_000_000
 MAX_GAP = 1.5
@@ -24,6 +24,8 @@ class Trajectory:
         """`poses` holds (nanoseconds, 4x4 transform) in any order."""
         self.stamps = array("q")
         self._poses = array("d")
+        self._first = array("d")
+        self.has_moved = False
         self.max_gap = max_gap
         for stamp, matrix in poses:
             self.add(stamp, to_pose(matrix))
@@ -33,20 +35,25 @@ class Trajectory:
 
     def add(self, stamp: int, pose: Vector) -> None:
         """Insert a pose. One that is not finite or has no rotation is left out."""
-        norm = math.hypot(*pose[3:])
-        if not (math.isfinite(sum(pose)) and norm > 0.5):
+        if not is_pose(pose):
             return
+        norm = math.hypot(*pose[3:])
+        values = array("d", [*pose[:3], *(q / norm for q in pose[3:])])
+        self._first = self._first or values
+        self.has_moved = self.has_moved or values != self._first
         at = bisect.bisect_right(self.stamps, stamp)
         self.stamps.insert(at, stamp)
-        self._poses[7 * at : 7 * at] = array("d", [*pose[:3], *(q / norm for q in pose[3:])])
+        self._poses[7 * at : 7 * at] = values
 
     def keep(self, first: int, last: int) -> None:
         """Forget the poses outside a span of time."""
         start, stop = bisect.bisect_left(self.stamps, first), bisect.bisect_right(self.stamps, last)
         self.stamps, self._poses = self.stamps[start:stop], self._poses[7 * start : 7 * stop]
 
-    def at(self, stamp: int) -> Array | None:
-        """The transform at a time, or None where it is unknown."""
+    def at(self, stamp: int, hold: bool = False) -> Array | None:
+        """The transform at a time, or None. With `hold`, one that never moved is always known."""
+        if hold and self._first and not self.has_moved:
+            return from_pose(self._first.tolist())
         after = bisect.bisect_left(self.stamps, stamp)
         if 0 < after < len(self):
             span = self.stamps[after] - self.stamps[after - 1]
@@ -60,6 +67,12 @@ class Trajectory:
 
     def _pose(self, i: int) -> Array:
         return np.array(self._poses[7 * i : 7 * i + 7])
+
+
+def time_range(first: int, last: int) -> str:
+    """Two stamps for people to read."""
+    day = np.datetime64(first, "ns").astype("datetime64[D]")
+    return f"{first / SECOND:.1f} to {last / SECOND:.1f} s ({day})"
 
 
 def _between(a: Array, b: Array, share: float) -> Array:

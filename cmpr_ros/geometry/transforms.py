@@ -36,6 +36,11 @@ def from_rows(values: Vector) -> Array:
     return np.vstack([np.reshape(values, (-1, 4))[:3], [0.0, 0, 0, 1]])
 
 
+def is_pose(pose: Vector) -> bool:
+    """Whether seven numbers are finite and hold a rotation."""
+    return math.isfinite(sum(pose)) and math.hypot(*pose[3:]) > 0.5
+
+
 def from_pose(pose: Vector) -> Array:
     """The transform of a pose."""
     return rigid(quaternions.quat2mat([pose[6], *pose[3:6]]), pose[:3])

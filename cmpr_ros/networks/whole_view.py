@@ -16,13 +16,17 @@ ENCODINGS = ("raw", "log", "inverse", "log_normal", "xyz")
 FARTHEST = 80.0
 
 
+def standardised(rgb: Tensor) -> Tensor:
+    """Colours from 0 to 1, scaled as the backbones were pretrained."""
+    mean = rgb.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
+    return (rgb - mean) / rgb.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+
+
 class Colour(nn.Module):
-    """RGBA to the standardised colours that the backbones were pretrained on."""
+    """RGBA to standardised colours, and zeros where the camera does not see."""
 
     def forward(self, rgba: Tensor) -> Tensor:
-        mean = rgba.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-        spread = rgba.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
-        return (rgba[:, :3] - mean) / spread * rgba[:, 3:]
+        return standardised(rgba[:, :3]) * rgba[:, 3:]
 
 
 class DivChannels(nn.Module):

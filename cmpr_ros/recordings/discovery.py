@@ -4,11 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.recordings.boreas import Boreas
 from cmpr_ros.recordings.folder import FolderRecording
 from cmpr_ros.recordings.kitti import Kitti360, KittiObject, KittiOdometry, KittiRaw
 from cmpr_ros.recordings.recording import Recording, RecordingSettings
 
-LAYOUTS: tuple[type[FolderRecording], ...] = (Kitti360, KittiRaw, KittiObject, KittiOdometry)
+LAYOUTS: tuple[type[FolderRecording], ...] = (
+    Kitti360,
+    KittiRaw,
+    KittiObject,
+    KittiOdometry,
+    Boreas,
+)
 BAG_SUFFIXES = (".db3", ".mcap", ".bag", ".zstd")
 SEARCH_DEPTH = 4
 

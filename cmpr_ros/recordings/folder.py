@@ -37,7 +37,6 @@ class Rig:
 class FolderRecording(Recording):
     """A drive whose files are joined by their number. A frame's scan and image share a stamp."""
 
-    POSE_REMEDY = "give a pose file with --poses, or let build_map estimate them with --odometry"
     POINT_VALUES = 4
 
     def __init__(self, path: Path, settings: RecordingSettings) -> None:
@@ -91,8 +90,11 @@ class FolderRecording(Recording):
             raise InputError(f"{self.path}: the timestamp file has no line for frame {frame}")
         return self._times[frame]
 
+    def files(self) -> list[Path]:
+        return _numbered(self.scan_folder(), ".bin")
+
     def scans(self) -> Iterator[Reading[Scan]]:
-        for path in _numbered(self.scan_folder(), ".bin"):
+        for path in self.files():
             yield Reading(self.stamp(int(path.stem)), partial(self._scan, path))
 
     def images(self) -> Iterator[Reading[Image]]:

@@ -11,6 +11,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError, NoPosesError
 from cmpr_ros.geometry.transforms import from_euler, from_rows, invert, rigid
 from cmpr_ros.recordings.folder import FolderRecording, Rig
+from cmpr_ros.recordings.recording import POSE_REMEDY
 from cmpr_ros.recordings.tables import read_lines, read_table
 
 EARTH_RADIUS = 6378137.0
@@ -104,7 +105,7 @@ class KittiRaw(FolderRecording):
     def _fixes(self) -> list[Path]:
         files = sorted((self.path / "oxts/data").glob("[0-9]*.txt"))
         if not files:
-            raise NoPosesError(f"{self.path / 'oxts/data'} holds no poses; {self.POSE_REMEDY}")
+            raise NoPosesError(f"{self.path / 'oxts/data'} holds no poses; {POSE_REMEDY}")
         return files
 
     @cached_property
@@ -158,7 +159,7 @@ class KittiOdometry(FolderRecording):
     def frame_poses(self) -> Iterator[tuple[int, Array]]:
         path = self.path.parent.parent / "poses" / f"{self.path.name}.txt"
         if not path.exists():
-            raise NoPosesError(f"{path} is missing; {self.POSE_REMEDY}")
+            raise NoPosesError(f"{path} is missing; {POSE_REMEDY}")
         for frame, row in enumerate(read_table(path, (12,))):
             yield frame, self.from_kitti_pose(from_rows(row))
 
@@ -235,6 +236,6 @@ class Kitti360(FolderRecording):
     def frame_poses(self) -> Iterator[tuple[int, Array]]:
         path = self._root / "data_poses" / self.path.name / "poses.txt"
         if not path.exists():
-            raise NoPosesError(f"{path} is missing; {self.POSE_REMEDY}")
+            raise NoPosesError(f"{path} is missing; {POSE_REMEDY}")
         for row in read_table(path, (13,)):
             yield int(row[0]), from_rows(row[1:]) @ invert(self.BASE_FROM_IMU)

@@ -13,6 +13,9 @@ from cmpr_ros.geometry.trajectory import MAX_GAP
 from cmpr_ros.settings import Checked, setting
 
 T = TypeVar("T")
+POSE_REMEDY = "give a pose file with --poses, or let build_map estimate them with --odometry"
+SIMULATION_TOPIC = "/cmpr_ros/simulated"
+TRISTATE = ("auto", "yes", "no")
 PoseAt = Callable[[int], Array | None]
 """The robot's pose at a time in nanoseconds, or None where it is unknown."""
 
@@ -24,9 +27,14 @@ class RecordingSettings(Checked):
     lidar_topic: str = setting("", "PointCloud2 topic")
     image_topic: str = setting("", "Image or CompressedImage topic")
     camera_info_topic: str = setting("", "CameraInfo topic")
+    rectified: str = setting(
+        "auto", "whether images are rectified; auto: if 'rect' is in the topic", choices=TRISTATE
+    )
+    depth_topic: str = setting("", "depth Image topic aligned with the camera, for DXPR models")
     pose_topic: str = setting("", "topic of the robot's poses in the map, or /tf")
     odom_topic: str = setting("", "Odometry topic that helps tracking")
     base_frame: str = setting("base_link", "the robot's frame, x ahead and z up")
+    odom_frame: str = setting("odom", "the frame of the robot's odometry on /tf")
     map_frame: str = setting("", "the world frame of the poses on /tf")
     poses: str = setting("", "TUM or KITTI pose file that replaces the recording's poses")
     calibration: str = setting("", "YAML file that replaces the recording's calibration")
@@ -62,6 +70,8 @@ class Image:
 
     pixels: Array
     camera: Camera
+    depth: Array | None = None
+    """Metres along the optical axis, at any resolution, where a depth topic gives them."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,11 @@ class Recording(ABC):
 
     path: Path
     name: str
+    settings: RecordingSettings
+
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """The files that its scans come from."""
 
     @abstractmethod
     def scans(self) -> Iterator[Reading[Scan]]:
@@ -118,10 +133,18 @@ class Recording(ABC):
         except NoPosesError:
             return None
 
-    def odometry(self) -> PoseAt | None:
+    def odometry(self) -> Poses | None:
         """The robot's own drifting estimate of its path, where it has one."""
         return None
 
     def sources(self) -> list[str]:
         """Lines that say what the recording holds."""
         return []
+
+    def sensor_source(self, camera: bool) -> str:
+        """Where the images or the scans come from."""
+        return self.name
+
+    def is_simulated(self) -> bool:
+        """Whether it comes from the simulated town, so that its figures can be labelled."""
+        return False

@@ -10,6 +10,9 @@ from cmpr_ros.networks.whole_view import CHANNELS, ENCODINGS
 from cmpr_ros.settings import Checked, from_mapping, read_yaml, refuse_unknown, setting
 from cmpr_ros.views.camera import ViewCamera
 
+TRAINING_SETTINGS = "training.json"
+"""The file in a model folder that holds its run's settings."""
+
 
 @dataclass(frozen=True)
 class DataSettings(Checked):

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import math
-import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from tqdm import tqdm
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.parallel import cores
 from cmpr_ros.recordings.discovery import find_recordings, open_recording, with_pose_folder
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.training.config import DataSettings, TrainConfig
@@ -113,11 +113,6 @@ def cache_frames(
             for future in tqdm(futures, "caching frames", unit="drive", disable=None):
                 future.result()
     return list(jobs)
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _named(name: str, parts: Sequence[str]) -> bool:

@@ -19,9 +19,10 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.parallel import cores
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.training.config import TrainConfig
-from cmpr_ros.training.corpus import Corpus, Split, cache_frames, cores
+from cmpr_ros.training.corpus import Corpus, Split, cache_frames
 from cmpr_ros.training.methods import make_examples, make_network, make_objective
 from cmpr_ros.training.objective import Batch, Examples, Figures
 from cmpr_ros.training.run import Run

@@ -1,6 +1,7 @@
 """Any camera's image, undistorted and levelled into the canonical camera."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
-from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler
+from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, invert
+from cmpr_ros.recordings.recording import Image
 from cmpr_ros.views.camera import ViewCamera
 
 
@@ -54,3 +56,47 @@ class ImageWarp:
         colour = cv2.remap(pixels, self._u, self._v, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         rgba = cv2.cvtColor(colour, cv2.COLOR_RGB2RGBA)
         return cv2.bitwise_and(rgba, rgba, mask=self.seen.view(np.uint8))
+
+
+@dataclass(frozen=True)
+class ImageView:
+    """An image in a canonical camera."""
+
+    image: Image
+    camera: ViewCamera
+    rgba: Array
+    robot_from_view: Array
+    """The robot is its base frame, or the camera's optical frame where the mount is unknown."""
+    camera_from_view: Array
+
+    def given_depth(self) -> Array:
+        """(H, W) float32: the image's own depth picture, as depth in this view."""
+        lens, depth = self.image.camera.lens, self.image.depth
+        assert depth is not None
+        rays = cv2.transform(self.camera.rays, self.camera_from_view[:3, :3])
+        u, v, seen = lens.project(rays)
+        row = ((v + 0.5) * depth.shape[0] / lens.height)[seen].astype(int)
+        column = ((u + 0.5) * depth.shape[1] / lens.width)[seen].astype(int)
+        warped = np.zeros(seen.shape, np.float32)
+        warped[seen] = depth[row, column] / rays[..., 2][seen]
+        return warped
+
+
+class ImageViewer:
+    """Warps a stream of images, and keeps its lookup for as long as the camera stays the same."""
+
+    def __init__(self, camera: ViewCamera) -> None:
+        self.camera = camera
+        self._known: tuple[tuple[Lens, bytes], ImageWarp] | None = None
+
+    def __call__(self, image: Image) -> ImageView:
+        mount = image.camera.base_from_camera
+        robot_from_view = BODY_FROM_OPTICAL.T if mount is None else base_from_view(mount)
+        camera_from_view = robot_from_view if mount is None else invert(mount) @ robot_from_view
+        pixels, lens = shrink(image.pixels, image.camera.lens, self.camera)
+        key = (lens, camera_from_view.tobytes())
+        if self._known is None or self._known[0] != key:
+            self._known = (key, ImageWarp(lens, self.camera, camera_from_view))
+        return ImageView(
+            image, self.camera, self._known[1](pixels), robot_from_view, camera_from_view
+        )

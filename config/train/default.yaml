@@ -1,5 +1,6 @@
 # The shipped model. On a CPU, add --batch 8 --steps 1000 for a working model in about an hour.
 method: default
+validate_every: 500
 steps: 4500
 batch: 64
 learning_rate: 0.002

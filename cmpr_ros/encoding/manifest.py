@@ -1,0 +1,98 @@
+"""A model folder's manifest: all that is needed to prepare its inputs and trust its outputs."""
+
+import hashlib
+import json
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cmpr_ros.errors import InputError
+from cmpr_ros.settings import from_mapping
+from cmpr_ros.views.camera import ViewCamera
+
+FORMAT = 1
+MANIFEST = "model.json"
+GRAPH_SUFFIXES = (".onnx", ".weights")
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far to believe a pose, fitted at export on places that the model was not trained on."""
+
+    weights: tuple[float, ...] = ()
+    """With `bias`, these turn a pose's evidence into the log-odds that its place is right."""
+    bias: float = 0.0
+    threshold: float = 0.0
+    """The log-odds that one image needs for a fix, in a map of `keyframes` keyframes."""
+    keyframes: int = 1
+    typical: float = -1.0
+    """The log-odds that the best place usually gets when the true one is not in that map."""
+    position_scale: float = 1.0
+    """With `angle_scale`, widens the solver's standard deviations to the errors seen."""
+    angle_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The content of model.json."""
+
+    method: str
+    camera: ViewCamera
+    headings: int
+    """Views of each keyframe in a map."""
+    span: int
+    """Neighbouring rows of a keyframe's summary that make up one view's descriptor."""
+    scan_projection: str
+    depth_model: str = ""
+    """DXPR: 'default' or 'depth_anything', in the folder's `depth` subfolder."""
+    trust: Trust = field(default_factory=Trust)
+    identity: str = ""
+    format: int = FORMAT
+
+
+def identity_of(folder: Path, manifest: Manifest) -> str:
+    """A hash of everything that a map's contents depend on. Calibration is no part of it."""
+    view = [manifest.method, asdict(manifest.camera), manifest.headings, manifest.scan_projection]
+    digest = hashlib.sha256(json.dumps(view).encode())
+    for path in sorted(folder.iterdir()):
+        if path.suffix in GRAPH_SUFFIXES and not path.name.startswith("."):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Store a manifest, with the identity of the graphs beside it."""
+    content = {**asdict(manifest), "identity": identity_of(folder, manifest)}
+    (folder / MANIFEST).write_text(json.dumps(content, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a model whose files are whole."""
+    if not (path := folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a model: it has no {MANIFEST}; make one with export.py")
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged; copy or export the model again") from error
+    if version != FORMAT:
+        raise InputError(f"{folder} is a model of format {version}; upgrade cmpr_ros to use it")
+    manifest = from_mapping(Manifest, content, str(path))
+    if identity_of(folder, manifest) != manifest.identity:
+        raise InputError(f"{folder} is damaged or incomplete; copy or export the model again")
+    return manifest
+
+
+def shipped(name: str) -> Path:
+    """A file or folder that comes with the package, in a checkout or an install."""
+    package = Path(__file__).resolve().parent.parent
+    places = [package.parent, *(p / "share/cmpr_ros" for p in (*package.parents, Path(sys.prefix)))]
+    for place in places:
+        if (place / "package.xml").exists() and (place / name).exists():
+            return place / name
+    raise InputError(f"this install of cmpr_ros lacks {name}; install it again")
+
+
+def model_folder(name: str | Path) -> Path:
+    """The folder of a model. No name, or 'default', means the shipped one."""
+    return shipped("models/default") if name in ("", "default") else Path(name).expanduser()

@@ -1,0 +1,147 @@
+"""Image in, places and a pose out. The node, the commands and the Python API all run this."""
+
+import math
+import shlex
+from collections.abc import Collection
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from cmpr_ros.arrays import Array
+from cmpr_ros.encoding.codes import ImageCode
+from cmpr_ros.encoding.model import Model
+from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.transforms import distance, invert, yaw_of
+from cmpr_ros.localization.reranking import rerank
+from cmpr_ros.localization.results import Candidate, Result, robot_covariance
+from cmpr_ros.localization.retrieval import Match, retrieve
+from cmpr_ros.localization.tracking import Tracker, same_place
+from cmpr_ros.localization.verification import KEYFRAME_REACH, Hypothesis, Verifier, unverified
+from cmpr_ros.mapping.stored_map import Map
+from cmpr_ros.recordings.recording import Image
+from cmpr_ros.views.image_view import ImageView, ImageViewer
+from cmpr_ros.views.layout import cell_camera
+
+SHORTLIST = 40
+VERIFIED = 4
+"""Places whose pose is fitted in each image, the tracked ones included."""
+REACH = 4.0
+"""Metres around a keyframe in which the camera is looked for."""
+BLANK = "the image is blank"
+
+
+class Localizer:
+    """Give it a camera's images in order. It is not thread-safe."""
+
+    def __init__(self, stored: Map, model: Model, top_k: int = 10, single: bool = False) -> None:
+        if stored.manifest.model != model.manifest.identity:
+            raise InputError(
+                f"{stored.folder} was made by another model ({stored.manifest.method} "
+                f"{stored.manifest.model}); give that one with --model, or re-encode the map: "
+                f"build_map --from-map {shlex.quote(str(stored.folder))} --out NEW_MAP"
+            )
+        self.map, self.model, self.top_k, self.single = stored, model, top_k, single
+        self.viewer = ImageViewer(model.manifest.camera)
+        self._cells = cell_camera(model.manifest.camera)
+        self._tracker = Tracker(model.manifest.trust, len(stored))
+
+    def reset(self) -> None:
+        """Forget where the robot was."""
+        self._tracker.tracks.clear()
+
+    def locate(
+        self,
+        image: Image,
+        stamp: int = 0,
+        odom_from_base: Array | None = None,
+        exclude: Collection[int] = (),
+    ) -> Result:
+        """Localize an image taken at `stamp` nanoseconds. Excluded keyframes are never used."""
+        view, of_camera = self.viewer(image), image.camera.base_from_camera is None
+        if _is_blank(view):
+            return Result(stamp, reason=BLANK, of_camera=of_camera)
+        if self.single:
+            self.reset()
+        moves = odom_from_base is not None and not of_camera
+        self._tracker.advance(stamp, odom_from_base @ view.robot_from_view if moves else None)
+        matches, hypotheses = self.hypotheses(self.model.encode_image(view), exclude)
+        reason = self._tracker.observe(hypotheses)
+
+        view_from_robot, best = invert(view.robot_from_view), next(iter(self._tracker.tracks), None)
+        if best is not None and (self.model.manifest.method == "default" or best.images > 1):
+            matches = self._favouring(best.motion.map_from_view, matches, exclude)
+        candidates = tuple(
+            Candidate(m.keyframe, m.score, m.map_from_view(self.map) @ view_from_robot)
+            for m in matches[: self.top_k]
+        )
+        if reason or best is None or best.latest is None:
+            return Result(stamp, candidates, reason=reason, of_camera=of_camera)
+        # Errors last for many frames, so the filter's own covariance would be far too small.
+        pose = best.motion.map_from_view @ view_from_robot
+        covariance = robot_covariance(best.latest.covariance, best.motion.map_from_view, pose)
+        return Result(stamp, candidates, pose, covariance, "", of_camera)
+
+    def matches(self, code: ImageCode, exclude: Collection[int] = ()) -> list[Match]:
+        """The keyframes that look like an image, re-ranked where the model has cells."""
+        matches = retrieve(
+            self.map, self.model.view_yaws, code, max(SHORTLIST, self.top_k), exclude
+        )
+        return (
+            rerank(self.map, matches, code.cells, self._cells.intrinsics) if code.cells else matches
+        )
+
+    def hypotheses(
+        self, code: ImageCode, exclude: Collection[int] = ()
+    ) -> tuple[list[Match], list[Hypothesis]]:
+        """The matches, and poses fitted at the tracked places and at the best other ones."""
+        matches, trust = self.matches(code, exclude), self.model.manifest.trust
+        if code.cells is None:
+            return matches, [unverified(self.map, match, trust) for match in matches[:10]]
+        verifier, tracks = (
+            Verifier(self.map, self._cells, trust, code.cells, exclude),
+            self._tracker.tracks,
+        )
+        locked = bool(tracks) and tracks[0].sure
+        guesses = [
+            (t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH))
+            for t in tracks[: 1 if locked else 2]
+        ]
+        tried: list[Array] = []
+        found: list[Hypothesis] = []
+        for guess, reach in [*guesses, *((m.map_from_view(self.map), REACH) for m in matches[:15])]:
+            if len(tried) == (2 if locked else VERIFIED):
+                break
+            if not any(same_place(guess, other) for other in tried):
+                hypothesis = verifier.verify(guess, reach)
+                tried.append(hypothesis.map_from_view if hypothesis else guess)
+                found += [hypothesis] if hypothesis else []
+        if found:
+            best = max(range(len(found)), key=lambda i: found[i].log_odds)
+            found[best] = verifier.polish(found[best])
+        return matches, found
+
+    def _favouring(
+        self, map_from_view: Array, matches: list[Match], exclude: Collection[int]
+    ) -> list[Match]:
+        """Half of a final score is likeness, and half is nearness to the believed pose."""
+        scored = {match.keyframe: replace(match, score=match.score / 2) for match in matches}
+        likeness = max((match.score for match in scored.values()), default=0.0)
+        for keyframe in self.map.nearest(map_from_view[:3, 3], KEYFRAME_REACH):
+            if keyframe not in exclude:
+                pose = self.map.pose(keyframe)
+                nearness = math.exp(-distance(pose, map_from_view) / KEYFRAME_REACH)
+                scored[keyframe] = Match(
+                    keyframe, yaw_of(invert(pose) @ map_from_view), likeness + nearness / 2
+                )
+        return sorted(scored.values(), key=lambda match: -match.score)
+
+
+def _is_blank(view: ImageView) -> bool:
+    seen = np.ascontiguousarray(view.rgba[..., 3])
+    if cv2.countNonZero(seen) < 0.05 * seen.size:
+        raise InputError(
+            "the camera sees almost nothing near the horizon; check its calibration and mount "
+            "with 'inspect'"
+        )
+    return bool(cv2.meanStdDev(view.rgba, mask=seen)[1].max() < 1)
