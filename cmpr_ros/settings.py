@@ -65,6 +65,16 @@ def from_mapping(cls: type[T], values: Mapping[str, Any], where: str) -> T:
     return cls(**{name: _convert(hints[name], v, f"{where}: {name}") for name, v in values.items()})
 
 
+def split_settings(values: Mapping[str, Any], where: str, *classes: type) -> list[Any]:
+    """One instance of each settings class, from a flat mapping of all their fields."""
+    names = [[field.name for field in dataclasses.fields(cls)] for cls in classes]
+    refuse_unknown(values, [name for own in names for name in own], where)
+    return [
+        from_mapping(cls, {name: values[name] for name in own if name in values}, where)
+        for cls, own in zip(classes, names, strict=True)
+    ]
+
+
 def _convert(kind: Any, value: Any, where: str) -> Any:
     options = typing.get_args(kind)
     if type(None) in options:
@@ -83,6 +93,8 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
                 return kind(number)
         except (TypeError, ValueError, OverflowError):
             pass
+    elif kind is str and isinstance(value, Path):
+        return str(value)
     elif type(value) is kind:
         return value
     expected = {int: "a whole number", float: "a number", bool: "true or false", str: "quoted text"}

@@ -1,11 +1,12 @@
 """Opening a model of any method."""
 
 from cmpr_ros.encoding.cell_model import CellModel
-from cmpr_ros.encoding.manifest import model_folder, read_manifest
+from cmpr_ros.encoding.manifest import read_manifest
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.paper_models import Dxpr, GeoUniPR
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
+from cmpr_ros.shipped import model_folder
 
 METHODS: dict[str, type[CellModel | GeoUniPR]] = {
     "default": CellModel,

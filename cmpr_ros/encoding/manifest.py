@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -81,18 +80,3 @@ def read_manifest(folder: Path) -> Manifest:
     if identity_of(folder, manifest) != manifest.identity:
         raise InputError(f"{folder} is damaged or incomplete; copy or export the model again")
     return manifest
-
-
-def shipped(name: str) -> Path:
-    """A file or folder that comes with the package, in a checkout or an install."""
-    package = Path(__file__).resolve().parent.parent
-    places = [package.parent, *(p / "share/cmpr_ros" for p in (*package.parents, Path(sys.prefix)))]
-    for place in places:
-        if (place / "package.xml").exists() and (place / name).exists():
-            return place / name
-    raise InputError(f"this install of cmpr_ros lacks {name}; install it again")
-
-
-def model_folder(name: str | Path) -> Path:
-    """The folder of a model. No name, or 'default', means the shipped one."""
-    return shipped("models/default") if name in ("", "default") else Path(name).expanduser()

@@ -88,3 +88,11 @@ class Lens:
         radius = np.linspace(0, 20, 4001)
         folds = np.flatnonzero(np.diff(self._distort(radius)) <= 0)
         return float(radius[folds[0] if len(folds) else -1])
+
+
+def pinhole(width: int, height: int, fov: float) -> Lens:
+    """An ideal lens that sees `fov` degrees across."""
+    if not 0 < fov < 180:
+        raise InputError(f"a field of view of {fov:g} degrees is not between 0 and 180")
+    focal = width / 2 / math.tan(math.radians(fov) / 2)
+    return Lens(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)

@@ -12,6 +12,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCode
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 from cmpr_ros.localization.reranking import rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
@@ -19,9 +20,10 @@ from cmpr_ros.localization.retrieval import Match, retrieve
 from cmpr_ros.localization.tracking import Tracker, same_place
 from cmpr_ros.localization.verification import KEYFRAME_REACH, Hypothesis, Verifier, unverified
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.recordings.recording import Image
+from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.views.image_view import ImageView, ImageViewer
 from cmpr_ros.views.layout import cell_camera
+from cmpr_ros.views.pictures import beside
 
 SHORTLIST = 40
 VERIFIED = 4
@@ -35,11 +37,12 @@ class Localizer:
     """Give it a camera's images in order. It is not thread-safe."""
 
     def __init__(self, stored: Map, model: Model, top_k: int = 10, single: bool = False) -> None:
+        folder = shlex.quote(str(stored.folder))
         if stored.manifest.model != model.manifest.identity:
             raise InputError(
                 f"{stored.folder} was made by another model ({stored.manifest.method} "
                 f"{stored.manifest.model}); give that one with --model, or re-encode the map: "
-                f"build_map --from-map {shlex.quote(str(stored.folder))} --out NEW_MAP"
+                f"build_map --from-map {folder} --out {folder}"
             )
         self.map, self.model, self.top_k, self.single = stored, model, top_k, single
         self.viewer = ImageViewer(model.manifest.camera)
@@ -81,6 +84,19 @@ class Localizer:
         pose = best.motion.map_from_view @ view_from_robot
         covariance = robot_covariance(best.latest.covariance, best.motion.map_from_view, pose)
         return Result(stamp, candidates, pose, covariance, "", of_camera)
+
+    def picture(self, image: Image, result: Result) -> Array:
+        """The image beside the map, as seen from the fix or else from the best candidate."""
+        view, best = self.viewer(image), result.candidates[0]
+        map_from_view = (best.pose if result.pose is None else result.pose) @ view.robot_from_view
+        cloud = self.map.cloud(best.id).moved(invert(map_from_view) @ self.map.pose(best.id))
+        return beside(view.rgba, view.camera, cloud)
+
+    def warm_up(self) -> None:
+        """Load the model, the index and the compiled code, so that the first image is on time."""
+        pixels = np.random.default_rng(0).integers(256, size=(120, 320, 3), dtype=np.uint8)
+        self.locate(Image(pixels, Camera(Lens(320, 120, 180, 180, 160, 60))))
+        self.reset()
 
     def matches(self, code: ImageCode, exclude: Collection[int] = ()) -> list[Match]:
         """The keyframes that look like an image, re-ranked where the model has cells."""

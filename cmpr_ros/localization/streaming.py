@@ -56,6 +56,7 @@ def localize_recording(
             continue
         if not started:
             started = True
+            log.info("encoding images on %s", localizer.model.image_graph.device)
             if result.of_camera:
                 log.warning(
                     "no transform joins the camera to '%s': poses are the camera's",

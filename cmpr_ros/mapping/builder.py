@@ -44,6 +44,7 @@ class MapBuilder:
         self._scans = Journal(workspace.folder / "scans.bin")
         self._codes = Journal(workspace.folder / "codes.bin")
         self.places = [unpack_place(self._scans[i]) for i in range(len(self._scans))]
+        self._known = {_key(place) for place in self.places}
         self._batch = 1 if model.scan_graph.device == "cpu" else GPU_BATCH
         self._pool = ThreadPoolExecutor(model.threads)
         self._pending: deque[Future[list[bytes]]] = deque()
@@ -69,12 +70,15 @@ class MapBuilder:
         self.workspace.close(discard)
 
     def add(self, record: bytes) -> None:
-        """Add a packed scan."""
-        self._store(record)
-        self._encode(len(self) - LOOKAHEAD, self._batch)
+        """Add a packed scan, unless the map has that very keyframe already."""
+        if _key(unpack_place(record)) not in self._known:
+            self._store(record)
+            self._encode(len(self) - LOOKAHEAD, self._batch)
 
     def add_from(self, source: Map, i: int, first_drive: int) -> None:
         """Add another map's keyframe. Its code is reused if the same model made it."""
+        if _key(source.places[i]) in self._known:
+            return
         record = with_drive(source.scans[i], first_drive + int(source.places["drive"][i]))
         if source.manifest.model != self._model.manifest.identity:
             self.add(record)
@@ -125,6 +129,7 @@ class MapBuilder:
             )
         self._scans.append(record)
         self.places.append(unpack_place(record))
+        self._known.add(_key(self.places[-1]))
 
     def _finish_encoding(self) -> None:
         self._encode(len(self), 1)
@@ -167,3 +172,7 @@ class MapBuilder:
 
     def _pose(self, i: int) -> Array:
         return from_pose(self.places[i]["pose"])
+
+
+def _key(place: Array) -> tuple[int, bytes]:
+    return int(place["stamp"]), place["pose"].tobytes()

@@ -17,8 +17,10 @@ from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.packing import pack_scan, place_of
 from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.mapping.workspace import Workspace
-from cmpr_ros.recordings.recording import Poses, Recording
+from cmpr_ros.mapping.workspace import Workspace, require_replaceable
+from cmpr_ros.recordings.discovery import open_recording
+from cmpr_ros.recordings.odometry import OWN_ORIGIN, estimate_poses
+from cmpr_ros.recordings.recording import Poses, Recording, RecordingSettings
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class Drive:
 def build(sources: Sequence[Map | Drive], model: Model, settings: MapSettings) -> Map:
     """Make one map of some maps and drives. A build that was interrupted goes on where it was."""
     world = shared_world(sources)
+    model.scan_graph  # noqa: B018  A missing device is refused before anything is written.
     workspace = Workspace(Path(settings.out))
     workspace.claim(
         json.dumps([model.manifest.identity, settings.spacing, *map(_fingerprint, sources)])
@@ -55,7 +58,30 @@ def build(sources: Sequence[Map | Drive], model: Model, settings: MapSettings) -
                 _add_drive(builder, source, len(drives), settings.spacing)
                 drives.append(source.recording.name)
         builder.save(world, drives)
+    log.info("scans were encoded on %s", model.scan_graph.device)
     return Map(workspace.out)
+
+
+def build_from_paths(
+    maps: Sequence[Map],
+    paths: Sequence[str | Path],
+    reading: RecordingSettings,
+    model: Model,
+    settings: MapSettings,
+    odometry: bool = False,
+) -> Map:
+    """`build`, for recordings that are yet to be opened."""
+    require_replaceable(Path(settings.out).expanduser())
+    if odometry and (maps or len(paths) > 1):
+        raise InputError(
+            "--odometry gives each drive a frame of its own, so it maps one drive alone"
+        )
+    drives = []
+    for recording in [open_recording(path, reading) for path in paths]:
+        recording.scan_count()  # A missing LiDAR is said first, since all else depends on it.
+        poses = estimate_poses(recording, reading.max_pose_gap) if odometry else recording.poses()
+        drives.append(Drive(recording, poses))
+    return build([*maps, *drives], model, settings)
 
 
 def shared_world(sources: Sequence[Map | Drive]) -> World:
@@ -64,6 +90,10 @@ def shared_world(sources: Sequence[Map | Drive]) -> World:
     for source in sources:
         own = source.manifest.world if isinstance(source, Map) else source.world
         if world is not None:
+            if own != world and any(w.origin.startswith(OWN_ORIGIN) for w in (own, world)):
+                raise InputError(
+                    "a map made with --odometry has a frame of its own, which no other drive shares"
+                )
             world.require_same(
                 own, str(source.folder if isinstance(source, Map) else source.recording.path)
             )
@@ -88,8 +118,7 @@ def _fingerprint(source: Map | Drive) -> str:
 
 
 def _add_map(builder: MapBuilder, source: Map, first_drive: int) -> None:
-    done = sum(place["drive"] >= first_drive for place in builder.places)
-    for i in tqdm(range(done, len(source)), source.folder.name, unit="keyframe", disable=None):
+    for i in tqdm(range(len(source)), source.folder.name, unit="keyframe", disable=None):
         builder.add_from(source, i, first_drive)
 
 
@@ -99,6 +128,7 @@ def _add_drive(builder: MapBuilder, drive: Drive, number: int, spacing: float) -
     recording, poses, picker = drive.recording, drive.poses, KeyframePicker(spacing)
     done = max((int(p["scan"]) for p in builder.places if p["drive"] == number), default=-1)
     first = last = None
+    any_picked = done >= 0
     scans = tqdm(
         recording.scans(), recording.name, recording.scan_count(), unit="scan", disable=None
     )
@@ -107,8 +137,9 @@ def _add_drive(builder: MapBuilder, drive: Drive, number: int, spacing: float) -
         if scan == done and (pose := poses.at(reading.stamp)) is not None:
             picker.took(pose)
         elif scan > done and (picked := picker.pick(reading, poses.at)):
+            any_picked = True
             builder.add(pack_scan(place_of(picked[0], reading.stamp, number, scan), picked[1]))
-    if not builder.places or builder.places[-1]["drive"] != number:
+    if not any_picked:
         if picker.skipped["empty"] or first is None or last is None:
             raise InputError(
                 f"{recording.path}: every scan is empty, or has no points 1 to 120 m away"

@@ -22,8 +22,8 @@ def require_replaceable(out: Path) -> None:
         names = [path.name for path in out.iterdir()]
         if (
             all(map(OWN_FILE.fullmatch, names))
-            or any(map(OWN_FILE.fullmatch, names))
-            and MANIFEST in names
+            or (any(map(OWN_FILE.fullmatch, names))
+            and MANIFEST in names)
         ):
             return
     if out.exists():

@@ -9,7 +9,7 @@ from torch.nn import functional
 from cmpr_ros.networks.backbone import Backbone, BackboneSettings
 from cmpr_ros.networks.layers import NormedConv, Residual
 from cmpr_ros.views.camera import ViewCamera
-from cmpr_ros.views.layout import IMAGE_CELL, SCAN_CELL, STRIP_STEP
+from cmpr_ros.views.layout import IMAGE_CELL, SCAN_CELL, STRIP_STEP, scan_camera
 
 FEATURES = 32
 WRAP = 64
@@ -75,7 +75,8 @@ class ScanEncoder(nn.Module):
 
     def __init__(self, camera: ViewCamera) -> None:
         super().__init__()
-        rays = camera.resized(1, camera.height // IMAGE_CELL * SCAN_CELL).rays
+        panorama = scan_camera(camera)
+        self.panorama_width, rays = panorama.width, panorama.rays[:, :1]
         self.register_buffer("rise", torch.tensor(rays[None, None, :, :, 2]), persistent=False)
 
         def stage(inputs: int, width: int, blocks: int, kernel: int = 3) -> nn.Sequential:
@@ -92,7 +93,10 @@ class ScanEncoder(nn.Module):
 
     def forward(self, view: Tensor) -> Cells:
         """`view` is (N, 3, H, W): depth in metres, brightness and normal ratio."""
-        view = torch.cat([view[..., -WRAP:], view, view[..., :WRAP]], dim=3)
+        if view.shape[3] == self.panorama_width:
+            view = torch.cat([view[..., -WRAP:], view, view[..., :WRAP]], dim=3)
+        else:  # A part, in training. A seam would show where its ends are.
+            view = functional.pad(view, (WRAP, WRAP, 0, 0), "reflect")
         fine = self.fine(self._inputs(view))
         middle = self.middle(fine)
         coarse = _doubled(self.from_coarse(self.coarse(middle)))[:, :, : middle.shape[2]]

@@ -8,9 +8,10 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
-from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.lens import Lens, pinhole
 from cmpr_ros.geometry.transforms import from_pose, from_rows
-from cmpr_ros.recordings.recording import Camera
+from cmpr_ros.recordings.images import read_image
+from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.settings import read_yaml, refuse_unknown
 
 LENS_KEYS = ("image_width", "image_height", "camera_matrix")
@@ -37,7 +38,7 @@ def read_calibration(path: str | Path) -> Calibration:
     """Read ROS's camera YAML with optional mounts. An empty path gives nothing."""
     if not path:
         return Calibration()
-    content = read_yaml(Path(path))
+    content = read_yaml(Path(path).expanduser())
     refuse_unknown(content, LENS_KEYS + OPTIONAL_LENS_KEYS + UNUSED_KEYS + MOUNT_KEYS, str(path))
     try:
         has_lens = any(key in content for key in LENS_KEYS + OPTIONAL_LENS_KEYS)
@@ -45,6 +46,15 @@ def read_calibration(path: str | Path) -> Calibration:
         return Calibration(_lens(content) if has_lens else None, *mounts)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def read_image_file(path: Path, calibration: str, fov: float | None) -> Image:
+    """An image with the lens of a calibration file, or else an ideal one of a width in degrees."""
+    pixels, given = read_image(path), read_calibration(calibration)
+    if given.lens is None and fov is None:
+        raise InputError("an image file needs its lens; give --calibration FILE or --fov DEGREES")
+    lens = given.lens or pinhole(pixels.shape[1], pixels.shape[0], fov or 0)
+    return Image(pixels, Camera(lens, given.base_from_camera))
 
 
 def _numbers(content: dict[str, Any], key: str, counts: range | tuple[int, ...]) -> Array:

@@ -9,6 +9,8 @@ from cmpr_ros.geometry.transforms import invert, to_pose
 from cmpr_ros.recordings.pose_files import poses_of
 from cmpr_ros.recordings.recording import Poses, Recording
 
+OWN_ORIGIN = "odometry of"
+
 
 def estimate_poses(recording: Recording, max_gap: float) -> Poses:
     """The robot's path, in a frame at its first pose. It drifts, and closes no loops."""
@@ -30,5 +32,5 @@ def estimate_poses(recording: Recording, max_gap: float) -> Poses:
         stamp = reading.stamp + round(1e9 * times.max()) if len(times) else reading.stamp
         mount = scan.base_from_lidar
         trajectory.add(stamp, to_pose(mount @ icp.last_pose @ invert(mount)))
-    world = f"odometry of {recording.name} from {trajectory.stamps[0] if trajectory else 0}"
+    world = f"{OWN_ORIGIN} {recording.name} from {trajectory.stamps[0] if trajectory else 0}"
     return poses_of(trajectory, "KISS-ICP", world=world)

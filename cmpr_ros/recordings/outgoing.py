@@ -9,9 +9,10 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import to_pose
+from cmpr_ros.parallel import cores, in_threads
 from cmpr_ros.recordings.bag_files import typestore
 from cmpr_ros.recordings.messages import CAMERA_INFO, CLOUD, IMAGE, ODOMETRY, TRANSFORMS, Message
-from cmpr_ros.recordings.recording import Image, Poses, Reading, Scan
+from cmpr_ros.recordings.recording import Image, Poses, Reading, Scan, T
 
 CAMERA_FRAME, LIDAR_FRAME = "camera_optical", "lidar"
 
@@ -146,6 +147,16 @@ def outgoing(
         if data.depth is not None:
             yield Outgoing(stamp, "depth", image_message(stamp, data.depth, "32FC1"))
         yield Outgoing(stamp, "image", image_message(stamp, data.pixels))
+
+
+def loaded_ahead(readings: Iterator[Reading[T]]) -> Iterator[Reading[T]]:
+    """The same readings, loaded on all cores before they are asked for."""
+
+    def loaded(reading: Reading[T]) -> Reading[T]:
+        data = reading.load()
+        return Reading(reading.stamp, lambda: data)
+
+    return in_threads(loaded, readings, cores())
 
 
 def _parts(matrix: Array, position_type: str) -> tuple[Message, Message]:

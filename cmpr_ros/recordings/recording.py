@@ -15,7 +15,6 @@ from cmpr_ros.settings import Checked, setting
 T = TypeVar("T")
 POSE_REMEDY = "give a pose file with --poses, or let build_map estimate them with --odometry"
 SIMULATION_TOPIC = "/cmpr_ros/simulated"
-TRISTATE = ("auto", "yes", "no")
 PoseAt = Callable[[int], Array | None]
 """The robot's pose at a time in nanoseconds, or None where it is unknown."""
 
@@ -27,8 +26,10 @@ class RecordingSettings(Checked):
     lidar_topic: str = setting("", "PointCloud2 topic")
     image_topic: str = setting("", "Image or CompressedImage topic")
     camera_info_topic: str = setting("", "CameraInfo topic")
-    rectified: str = setting(
-        "auto", "whether images are rectified; auto: if 'rect' is in the topic", choices=TRISTATE
+    rectification: str = setting(
+        "auto",
+        "the images' state; auto: rectified if the topic has 'rect' in it",
+        choices=("auto", "raw", "rectified"),
     )
     depth_topic: str = setting("", "depth Image topic aligned with the camera, for DXPR models")
     pose_topic: str = setting("", "topic of the robot's poses in the map, or /tf")
@@ -41,6 +42,17 @@ class RecordingSettings(Checked):
     sequence: str = setting("", "name, or part of the name, of one drive in a dataset")
     origin: str = setting("", "LATITUDE,LONGITUDE,ALTITUDE of the map's origin, for KITTI raw")
     max_pose_gap: float = setting(MAX_GAP, "longest gap, in seconds, to interpolate over", above=0)
+
+
+CAMERA_SETTINGS = (
+    "image_topic",
+    "camera_info_topic",
+    "rectification",
+    "depth_topic",
+    "odom_topic",
+    "odom_frame",
+)
+"""The fields that only localizing reads."""
 
 
 @dataclass(frozen=True)

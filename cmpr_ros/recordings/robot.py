@@ -1,5 +1,6 @@
 """What a robot's messages say about it: its mounts and its path. Bags and nodes both feed this."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -76,10 +77,11 @@ class Robot:
                 raise InputError(
                     f"{topic} has no CameraInfo; publish one, or give a calibration file"
                 )
-            stated = self.settings.rectified
-            lens, centre = decode_lens(
-                info, "rect" in topic if stated == "auto" else stated == "yes"
+            state = self.settings.rectification
+            rectified = (
+                re.search(r"(?<![a-z])rect", topic) if state == "auto" else state == "rectified"
             )
+            lens, centre = decode_lens(info, bool(rectified))
         camera = Camera(lens, None if mount is None else mount @ rigid(translation=centre))
         pixels = decode_image(message)
         return Image(pixels, self.calibration.applied_to(camera), depth and decode_depth(depth))

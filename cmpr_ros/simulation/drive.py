@@ -3,18 +3,17 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.lens import pinhole
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, rigid
-from cmpr_ros.parallel import cores, in_threads
 from cmpr_ros.recordings.bag_writer import write_bag
-from cmpr_ros.recordings.outgoing import Outgoing, build, outgoing
+from cmpr_ros.recordings.outgoing import Outgoing, build, loaded_ahead, outgoing
 from cmpr_ros.recordings.recording import (
     SIMULATION_TOPIC,
     Camera,
@@ -24,32 +23,14 @@ from cmpr_ros.recordings.recording import (
     Recording,
     RecordingSettings,
     Scan,
-    T,
 )
-from cmpr_ros.settings import Checked, setting
-from cmpr_ros.simulation.sensors import LIGHTS, pinhole, take_image, take_scan
+from cmpr_ros.simulation.sensors import take_image, take_scan
+from cmpr_ros.simulation.settings import LIGHTS, PassSettings
 from cmpr_ros.simulation.town import Town
 
 BASE_FROM_LIDAR = rigid(translation=(0, 0, 1.8))
 BASE_FROM_CAMERA = from_euler(pitch=0.03, translation=(0.4, 0, 1.5)) @ BODY_FROM_OPTICAL
 FIRST_DAY = 1_700_000_000 * SECOND
-
-
-@dataclass(frozen=True)
-class PassSettings(Checked):
-    """One pass around one town."""
-
-    town: int = setting(1, "the town's seed", above=-1)
-    length: int = setting(600, "metres around the town's loop", above=199)
-    day: int = setting(0, "parked cars, the sun and noise change with the day", above=-1)
-    light: str = setting("day", "light", choices=LIGHTS)
-    reverse: bool = setting(False, "drive the other way")
-    lane: float = setting(1.5, "metres right of the centre line")
-    speed: float = setting(10.0, "metres a second", above=0)
-    camera_rate: float = setting(10.0, "images a second; 0 for no camera", above=-1e-9)
-    lidar_rate: float = setting(10.0, "scans a second; 0 for no LiDAR", above=-1e-9)
-    beams: int = setting(64, "the LiDAR's beams", above=3)
-    fov: float = setting(85.0, "degrees that the camera sees across", above=10)
 
 
 class SimulatedDrive(Recording):
@@ -87,7 +68,7 @@ class SimulatedDrive(Recording):
     def write(self, path: Path) -> None:
         """Store the pass as an ordinary bag, with a message that marks it as simulated."""
         mark = Outgoing(self._start, SIMULATION_TOPIC, build("std_msgs/msg/String", self.name))
-        messages = outgoing(_ahead(self.images()), _ahead(self.scans()), self.poses())
+        messages = outgoing(loaded_ahead(self.images()), loaded_ahead(self.scans()), self.poses())
         write_bag(path, itertools.chain([mark], messages))
 
     def _stamps(self, rate: float) -> range:
@@ -117,13 +98,3 @@ class SimulatedDrive(Recording):
             self._town, self._solids, self._pose(stamp) @ BASE_FROM_CAMERA, lens, light, sun, rng
         )
         return Image(pixels, self._camera)
-
-
-def _ahead(readings: Iterator[Reading[T]]) -> Iterator[Reading[T]]:
-    """The same readings, cast on all cores before they are asked for."""
-
-    def loaded(reading: Reading[T]) -> Reading[T]:
-        data = reading.load()
-        return Reading(reading.stamp, lambda: data)
-
-    return in_threads(loaded, readings, cores())

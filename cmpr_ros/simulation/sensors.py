@@ -1,7 +1,6 @@
 """A simulated camera and spinning LiDAR."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -11,30 +10,12 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.recordings.recording import Scan
 from cmpr_ros.simulation.raycast import cast
+from cmpr_ros.simulation.settings import Light
 from cmpr_ros.simulation.town import Town
 
 ELEVATIONS = {16: (-15, 15), 32: (-25, 15), 64: (-24.8, 2.5), 128: (-22.5, 22.5)}
 """Degrees that common LiDARs cover, by their number of beams."""
 FIRINGS = 900
-
-
-@dataclass(frozen=True)
-class Light:
-    """Sun and sky as RGB strengths, with the distance in metres over which haze hides things."""
-
-    sun: tuple[float, float, float]
-    sky: tuple[float, float, float]
-    sun_height: float
-    visibility: float
-    grain: float
-
-
-LIGHTS = {
-    "day": Light((0.75, 0.7, 0.6), (0.6, 0.72, 0.92), 0.9, 900, 1.5),
-    "overcast": Light((0.12, 0.12, 0.12), (0.85, 0.86, 0.9), 1.1, 350, 2),
-    "dusk": Light((0.5, 0.26, 0.1), (0.3, 0.27, 0.38), 0.15, 400, 4),
-    "night": Light((0.05, 0.05, 0.04), (0.09, 0.1, 0.15), 0.8, 500, 4),
-}
 
 
 def take_scan(
@@ -95,12 +76,6 @@ def take_image(
     pixels = cv2.GaussianBlur(255 * colour.reshape(lens.height, -1, 3), (3, 3), 0.6)
     pixels += light.grain * rng.standard_normal(pixels.shape, np.float32)
     return pixels.clip(0, 255).astype(np.uint8)
-
-
-def pinhole(width: int, height: int, fov: float) -> Lens:
-    """An ideal lens that sees `fov` degrees across."""
-    focal = width / 2 / math.tan(math.radians(fov) / 2)
-    return Lens(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
 
 @lru_cache(maxsize=8)

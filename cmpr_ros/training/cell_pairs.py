@@ -60,7 +60,7 @@ class CellPairs:
         )
         depth = np.linalg.norm(truth.cell_points()[..., :2], axis=2) * seen
 
-        points = scan.cell_points().reshape(-1, 3)
+        channels, points = _without_edges(scan, rng, vary)
         cells = np.flatnonzero(points.any(axis=1))
         moved = apply(image_from_view @ np.linalg.inv(scan_from_view), points[cells])
         targets, visible = self._targets(moved, truth.depth, seen)
@@ -68,7 +68,7 @@ class CellPairs:
         unused = (0, MATCHES - len(chosen))
         return {
             "image": rgba,
-            "scan": scan.channels(),
+            "scan": channels,
             "depth": depth.astype(np.float32),
             "cells": np.pad(cells[chosen], unused, constant_values=-1),
             "targets": np.pad(targets[chosen], (unused, (0, 0))),
@@ -157,3 +157,27 @@ class CellPairs:
         agrees = (truth[row, column] == 0) | ((depth > 0.85 * nearest) & (depth < 1.15 * farthest))
         visible = inside & agrees & seen[row // SCAN_CELL, column // SCAN_CELL]
         return np.column_stack([u, v]).astype(np.float32), visible
+
+
+def _without_edges(scan: ScanView, rng: np.random.Generator, vary: bool) -> tuple[Array, Array]:
+    """The channels and cell points, with the scan mirrored past the ends of its sweep.
+
+    Recorded scans are cut around the camera's view. Left so, the distance to the cut would tell
+    where in the image a cell is, which a full panorama never does. Some get a cut anywhere instead.
+    """
+    channels, points = scan.channels(), scan.cell_points()
+    filled = np.count_nonzero(scan.depth, axis=0)
+    full = np.flatnonzero(filled >= 0.6 * np.percentile(filled, 70))
+    ends = (full[0], len(filled) - 1 - full[-1])
+    channels = np.pad(channels[..., full[0] : full[-1] + 1], ((0, 0), (0, 0), ends), "symmetric")
+    first, last = -(-full[0] // SCAN_CELL), (full[-1] + 1) // SCAN_CELL
+    for side in (0, 1) if vary else ():
+        if rng.random() < 0.15:
+            cut = int(rng.integers(points.shape[1] // 3))
+            if side == 0:
+                channels[..., : cut * SCAN_CELL], first = 0, max(first, cut)
+            else:
+                cut = points.shape[1] - cut
+                channels[..., cut * SCAN_CELL :], last = 0, min(last, cut)
+    points[:, :first] = points[:, last:] = 0
+    return channels, points.reshape(-1, 3)

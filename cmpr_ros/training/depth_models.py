@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from cmpr_ros.encoding.camera_depth import DEPTH_ANYTHING_SIZE
-from cmpr_ros.encoding.manifest import model_folder
 from cmpr_ros.errors import InputError
 from cmpr_ros.networks.whole_view import standardised
+from cmpr_ros.shipped import model_folder
 from cmpr_ros.training.graphs import write_graphs
 from cmpr_ros.training.photometric import to_float
 

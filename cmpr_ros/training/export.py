@@ -14,6 +14,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import GRAPH_SUFFIXES, MANIFEST, Manifest, write_manifest
 from cmpr_ros.encoding.runtime import Graph
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.networks.cells import Cells
 from cmpr_ros.networks.layers import fold
 from cmpr_ros.training.calibration import calibrate
@@ -24,7 +25,6 @@ from cmpr_ros.training.graphs import write_graphs
 from cmpr_ros.training.methods import Network
 from cmpr_ros.training.photometric import to_float
 from cmpr_ros.training.run import Run
-from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.views.image_view import ImageWarp
 from cmpr_ros.views.layout import STRIP_STEP, cell_camera, scan_camera
 from cmpr_ros.views.scan_view import render
@@ -48,12 +48,17 @@ class Exported(nn.Module):
         return (out,)
 
 
-def export(run: Run, out: Path) -> None:
-    """Write, check and calibrate a model. Notes beside an earlier model in `out` are kept."""
+def require_replaceable(out: Path) -> None:
+    """Refuse a path that holds anything but a model."""
     if out.exists() and not (
         out.is_dir() and ((out / MANIFEST).exists() or not any(out.iterdir()))
     ):
         raise InputError(f"{out} exists and is not a model; choose another --out")
+
+
+def export(run: Run, out: Path) -> None:
+    """Write, check and calibrate a model. Notes beside an earlier model in `out` are kept."""
+    require_replaceable(out)
     network, corpus = run.network(), run.corpus()
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:

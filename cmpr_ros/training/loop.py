@@ -60,6 +60,11 @@ def train(
         _optimise(run, corpus, examples, rank, device)
 
 
+def is_first_rank() -> bool:
+    """Whether this process is the one that writes."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 def _optimise(
     run: Run, corpus: Corpus, examples: Examples, rank: int, device: torch.device
 ) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cmpr_ros.geometry.lens import pinhole
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, invert, rigid
-from cmpr_ros.simulation.sensors import LIGHTS, pinhole, take_image, take_scan
+from cmpr_ros.simulation.sensors import take_image, take_scan
+from cmpr_ros.simulation.settings import LIGHTS
 from cmpr_ros.simulation.town import Town
 from cmpr_ros.training.frames import Frame, PlacedFrame
 from cmpr_ros.views.cloud import to_cloud

@@ -1,0 +1,74 @@
+"""Command-line options from settings classes."""
+
+import argparse
+import dataclasses
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cmpr_ros.recordings.recording import RecordingSettings
+
+T = TypeVar("T")
+
+
+def path(text: str) -> Path:
+    """A path argument."""
+    return Path(text).expanduser()
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, cls: Any, title: str, without: Collection[str] = ()
+) -> None:
+    """A flag for each field."""
+    group = parser.add_argument_group(title)
+    for field in dataclasses.fields(cls):
+        flag, doc, default = (
+            "--" + field.name.replace("_", "-"),
+            field.metadata["doc"],
+            field.default,
+        )
+        if field.name in without:
+            continue
+        if isinstance(default, bool):
+            group.add_argument(flag, action="store_true", help=doc)
+        else:
+            choices, shown = (
+                field.metadata["choices"] or None,
+                f" (default: {default})" * bool(default),
+            )
+            metavar = None if choices else field.name.rpartition("_")[2].upper()
+            group.add_argument(
+                flag,
+                type=type(default),
+                default=default,
+                choices=choices,
+                metavar=metavar,
+                help=doc + shown,
+            )
+
+
+def options(args: argparse.Namespace, *classes: Any) -> dict[str, Any]:
+    """The values that belong to some settings classes."""
+    names = [field.name for cls in classes for field in dataclasses.fields(cls)]
+    return {name: getattr(args, name) for name in names if hasattr(args, name)}
+
+
+def settings(args: argparse.Namespace, cls: type[T]) -> T:
+    """One settings class, from its flags."""
+    return cls(**options(args, cls))
+
+
+def add_recording(
+    parser: argparse.ArgumentParser, without: Collection[str] = (), **how: Any
+) -> None:
+    """--bag or --dataset, and how to read it."""
+    text = "a ROS bag, or a KITTI, KITTI-360 or Boreas folder"
+    parser.add_argument(
+        "--bag", "--dataset", dest="recording", type=path, metavar="PATH", help=text, **how
+    )
+    add_settings(
+        parser,
+        RecordingSettings,
+        "reading a recording (found without these when there is one choice)",
+        without,
+    )
