@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cmpr_ros.nodes.settings import Parameters, parameter_fields
 from cmpr_ros.recordings.recording import RecordingSettings
 
 T = TypeVar("T")
@@ -72,3 +73,13 @@ def add_recording(
         "reading a recording (found without these when there is one choice)",
         without,
     )
+
+
+def describe_parameters(parser: argparse.ArgumentParser, parameters: Parameters) -> None:
+    """A node takes no flags, so its help lists its parameters."""
+    lines = [
+        f"  {f.name:<21}{f.metadata['doc']} (default: {f.default!r})"
+        for f in parameter_fields(parameters)
+    ]
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n".join(["parameters, given as --ros-args -p NAME:=VALUE:", *lines])

@@ -35,19 +35,20 @@ class Query:
         return pose @ BODY_FROM_OPTICAL.T if self.result.of_camera else pose
 
 
+def fair_odometry(recording: Recording, truth: Poses | None) -> Poses | None:
+    """The recording's odometry, unless it is the truth itself and was not asked for by name."""
+    odometry = recording.odometry()
+    is_truth = odometry and truth and odometry.frame == truth.frame
+    return None if is_truth and not recording.settings.odom_topic else odometry
+
+
 class Protocol:
     """Which images are queries, and which keyframes each may match."""
 
     def __init__(self, stored: Map, recording: Recording, truth: Poses, single: bool) -> None:
         stored.manifest.world.require_same(World(truth.frame, truth.world), str(recording.path))
         self._map, self._recording, self.truth, self._single = stored, recording, truth, single
-        self.odometry = None if single else recording.odometry()
-        if (
-            self.odometry
-            and self.odometry.frame == truth.frame
-            and not recording.settings.odom_topic
-        ):
-            self.odometry = None  # It is the truth itself.
+        self.odometry = None if single else fair_odometry(recording, truth)
         stamps = stored.places["stamp"]
         own = np.flatnonzero((stamps >= truth.first) & (stamps <= truth.last)).tolist()
         own = [i for i in own if i in self._own_keyframes(int(stamps[i]))]

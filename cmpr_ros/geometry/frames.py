@@ -27,11 +27,11 @@ class FrameTree:
             self._edges[child] = (parent, edge)
         edge.add(stamp, pose)
 
-    def keep(self, first: int, last: int) -> None:
-        """Forget the moving transforms outside a span of time."""
+    def forget(self, age: int) -> None:
+        """Drop the moving transforms that are older than some nanoseconds."""
         for _, edge in self._edges.values():
             if isinstance(edge, Trajectory):
-                edge.keep(first, last)
+                edge.forget(age)
 
     def frames(self) -> set[str]:
         """All frame names."""

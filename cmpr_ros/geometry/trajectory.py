@@ -25,6 +25,7 @@ class Trajectory:
         self.stamps = array("q")
         self._poses = array("d")
         self._first = array("d")
+        self._last_added = 0
         self.has_moved = False
         self.max_gap = max_gap
         for stamp, matrix in poses:
@@ -43,11 +44,13 @@ class Trajectory:
         self.has_moved = self.has_moved or values != self._first
         at = bisect.bisect_right(self.stamps, stamp)
         self.stamps.insert(at, stamp)
+        self._last_added = stamp
         self._poses[7 * at : 7 * at] = values
 
-    def keep(self, first: int, last: int) -> None:
-        """Forget the poses outside a span of time."""
-        start, stop = bisect.bisect_left(self.stamps, first), bisect.bisect_right(self.stamps, last)
+    def forget(self, age: int) -> None:
+        """Drop the poses `age` before the one added last, and any from before a clock reset."""
+        start = bisect.bisect_left(self.stamps, self._last_added - age)
+        stop = bisect.bisect_right(self.stamps, self._last_added + SECOND)
         self.stamps, self._poses = self.stamps[start:stop], self._poses[7 * start : 7 * stop]
 
     def at(self, stamp: int, hold: bool = False) -> Array | None:

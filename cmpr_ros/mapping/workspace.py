@@ -20,10 +20,8 @@ def require_replaceable(out: Path) -> None:
     """Refuse a path that holds anything but a map, whole or damaged, or nothing at all."""
     if out.is_dir():
         names = [path.name for path in out.iterdir()]
-        if (
-            all(map(OWN_FILE.fullmatch, names))
-            or (any(map(OWN_FILE.fullmatch, names))
-            and MANIFEST in names)
+        if all(map(OWN_FILE.fullmatch, names)) or (
+            any(map(OWN_FILE.fullmatch, names)) and MANIFEST in names
         ):
             return
     if out.exists():
@@ -54,14 +52,18 @@ class Workspace:
 
     def claim(self, job: str) -> None:
         """Keep what is here if it was made for the same job, and clear it otherwise."""
-        note = self.folder / "job"
         # A file with a second link is part of a map by now, and must never be written again.
         published = any(path.stat().st_nlink > 1 for path in self.folder.iterdir())
         if published or self.job() != job:
-            note.unlink(missing_ok=True)
+            (self.folder / "job").unlink(missing_ok=True)
             for path in self.folder.iterdir():
                 path.unlink()
-            note.write_text(job)
+            self.note(job)
+
+    def note(self, job: str) -> None:
+        """Say what the files here are for."""
+        (part := self.folder / "job.part").write_text(job)
+        _settle(part)
 
     def publish(
         self,

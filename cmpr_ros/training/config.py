@@ -1,13 +1,15 @@
 """A training run's settings, as its YAML file gives them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.networks.aggregators import AGGREGATORS
 from cmpr_ros.networks.backbone import BackboneSettings
 from cmpr_ros.networks.whole_view import CHANNELS, ENCODINGS
 from cmpr_ros.settings import Checked, from_mapping, read_yaml, refuse_unknown, setting
+from cmpr_ros.shipped import config_file
 from cmpr_ros.views.camera import ViewCamera
 
 TRAINING_SETTINGS = "training.json"
@@ -57,6 +59,11 @@ class DxprSettings(Checked):
     beta: float = setting(50.0, "sharpness over negatives", above=0)
     miner_margin: float = setting(0.1, "pairs easier than this margin are dropped")
 
+    @property
+    def depth_kind(self) -> str:
+        """The depth model's name in a manifest."""
+        return "default" if self.depth_model == "default" else "depth_anything"
+
 
 @dataclass(frozen=True)
 class TrainConfig(Checked):
@@ -86,10 +93,38 @@ class TrainConfig(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         refuse_unknown(self.channels, CHANNELS, "channels")
+        if self.start_from and self.method != "default":
+            raise InputError("start_from fine-tunes the default method only")
+        if self.method == "default" and (
+            self.camera != ViewCamera() or self.backbone.name != "dinov2"
+        ):
+            raise InputError("the default method needs the default camera and the dinov2 backbone")
         if not self.channels:
             raise InputError(f"channels is empty; list some of {', '.join(CHANNELS)}")
 
+    @property
+    def scan_camera(self) -> ViewCamera:
+        """The papers' presets: the camera that scans are drawn into."""
+        return replace(self.camera, projection="sphere") if self.range_image else self.camera
+
 
 def read_config(path: Path) -> TrainConfig:
-    """The settings in a YAML file."""
-    return from_mapping(TrainConfig, read_yaml(path), str(path))
+    """The settings in a YAML file, over those of the file that it `extends`."""
+    return from_mapping(TrainConfig, _merged(path, depth=0), str(path))
+
+
+def _merged(path: Path, depth: int) -> dict[str, Any]:
+    own = read_yaml(path)
+    if not (parent := str(own.pop("extends", ""))):
+        return own
+    if depth > 10:
+        raise InputError(f"{path} extends itself")
+    base = _merged(
+        path.parent / parent if Path(parent).suffix else config_file(parent, "train"), depth + 1
+    )
+    nested = {
+        key: {**base[key], **value}
+        for key, value in own.items()
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+    }
+    return {**base, **own, **nested}

@@ -76,7 +76,7 @@ def write_model(network: Network, config: TrainConfig, corpus: Corpus, folder: P
     """The graphs, checked against torch on a training frame, and a manifest without calibration."""
     fold(network)
     manifest = _manifest(config)
-    for name, example in _examples(config, corpus, manifest).items():
+    for name, example in _examples(config, corpus).items():
         module = Exported(getattr(network, name)).eval()
         names = ["features", "strips", "scalar"] if config.method == "default" else ["descriptor"]
         write_graphs(module, torch.tensor(example), names, folder, name)
@@ -101,20 +101,13 @@ def _manifest(config: TrainConfig) -> Manifest:
         cells, strip = cell_camera(camera), 2 * STRIP_STEP
         headings = round(cells.width * 360 / cells.fov) // strip
         return Manifest("default", camera, headings, cells.width // strip, camera.projection)
-    depth = "default" if config.dxpr.depth_model == "default" else "depth_anything"
-    projection = "sphere" if config.range_image else camera.projection
-    return Manifest(
-        config.method, camera, config.headings, 1, projection, depth * (config.method == "dxpr")
-    )
+    depth = config.dxpr.depth_kind if config.method == "dxpr" else ""
+    return Manifest(config.method, camera, config.headings, 1, config.scan_camera.projection, depth)
 
 
-def _examples(config: TrainConfig, corpus: Corpus, manifest: Manifest) -> dict[str, Array]:
+def _examples(config: TrainConfig, corpus: Corpus) -> dict[str, Array]:
     frame, camera = corpus.store[0], config.camera
-    lidar = (
-        scan_camera(camera)
-        if config.method == "default"
-        else replace(camera, projection=manifest.scan_projection)
-    )
+    lidar = scan_camera(camera) if config.method == "default" else config.scan_camera
     scan = render(lidar, frame.cloud.moved(invert(frame.cloud_from_view))).channels()[None]
     if config.method == "dxpr":
         return {"scan": scan[:, :1]}

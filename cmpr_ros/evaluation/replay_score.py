@@ -1,0 +1,57 @@
+"""Scoring what a live node answered."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cmpr_ros.errors import InputError
+from cmpr_ros.evaluation.metrics import measure, percentiles
+from cmpr_ros.evaluation.queries import Protocol
+from cmpr_ros.localization.results import Result
+from cmpr_ros.mapping.stored_map import Map
+from cmpr_ros.recordings.recording import Recording
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came back: the answered images with their latencies, and the node's own report."""
+
+    sent: int
+    answers: list[tuple[Result, float]]
+    facts: dict[str, str]
+
+
+def score(outcome: Outcome, recording: Recording) -> tuple[list[str], dict[str, object]]:
+    """Lines to print and the same as data. Recall needs the recording's poses and the node's map."""
+    latency = percentiles(1000 * np.array([seconds for _, seconds in outcome.answers]), 99)
+    if latency is None:
+        raise InputError(
+            f"none of {outcome.sent} images was answered: {outcome.facts.get('reason', 'stopped')}"
+        )
+    dropped = outcome.sent - len(outcome.answers)
+    data: dict[str, object] = {"sent": outcome.sent, "dropped": dropped, "round_trip_ms": latency}
+    lines = [
+        f"{outcome.sent} images sent, {dropped} dropped; round trip median "
+        f"{latency['median']:.0f} ms, p99 {latency['p99']:.0f} ms on {outcome.facts['device']}"
+    ]
+    if (truth := recording.poses_if_any()) is None or not Path(outcome.facts["map"]).exists():
+        return [
+            *lines,
+            "recall needs the recording's poses, and the node's map on this computer",
+        ], data
+    stored = Map(outcome.facts["map"])
+    protocol = Protocol(stored, recording, truth, single=outcome.facts["tracking"] != "True")
+    queries = []
+    for result, seconds in outcome.answers:
+        if (barred := protocol.excluded(result.stamp)) is not None:
+            allowed = tuple(c for c in result.candidates if c.id not in barred)
+            queries.append(protocol.query(replace(result, candidates=allowed), seconds))
+    if not queries:
+        return [*lines, "no answered image has a true pose"], data
+    metrics = measure(
+        queries,
+        stored.positions,
+        [*protocol.describe(), "the node saw every image; only answered ones are scored"],
+    )
+    return [str(metrics), "", *lines], {**metrics.to_json(), **data}

@@ -1,0 +1,79 @@
+"""A map that grows scan by scan, and that outlives its process."""
+
+import json
+import time
+from pathlib import Path
+
+from cmpr_ros.encoding.model import Model
+from cmpr_ros.mapping.builder import MapBuilder
+from cmpr_ros.mapping.keyframes import KeyframePicker
+from cmpr_ros.mapping.manifest import MANIFEST, World
+from cmpr_ros.mapping.packing import pack_scan, place_of
+from cmpr_ros.mapping.settings import MapSettings
+from cmpr_ros.mapping.workspace import Workspace
+from cmpr_ros.recordings.recording import PoseAt, Reading, Scan
+
+
+class LiveMap:
+    """Only `save` ever replaces a map that was there before. All else goes beside it."""
+
+    def __init__(self, model: Model, settings: MapSettings) -> None:
+        self._model, self._out = model, Path(settings.out).expanduser().resolve()
+        self._picker = KeyframePicker(settings.spacing)
+        self._name = time.strftime("live-%Y%m%d-%H%M%S")
+        self._world, self._saved, self._scans = World(), 0, 0
+        self.recovered = self._recover()
+        """Where the keyframes of a session that crashed have been saved, if there was one."""
+        self._builder = MapBuilder(Workspace(self._out, "live"), model)
+
+    def __len__(self) -> int:
+        return len(self._builder)
+
+    def offer(self, reading: Reading[Scan], pose_at: PoseAt, frame: str) -> None:
+        """Take a scan, if it is a keyframe."""
+        if not len(self):  # Until the first keyframe, the frames may still be arriving.
+            self._world = World(frame)
+            self._builder.workspace.note(
+                json.dumps([self._model.manifest.identity, frame, self._name])
+            )
+        self._world.require_same(World(frame), "the robot")
+        if picked := self._picker.pick(reading, pose_at):
+            self._builder.add(
+                pack_scan(place_of(picked[0], reading.stamp, 0, self._scans), picked[1])
+            )
+        self._scans += 1
+
+    def save(self) -> Path:
+        """Publish the keyframes so far at `out`."""
+        self._builder.save(self._world, [self._name], final=False)
+        self._saved = len(self)
+        return self._out
+
+    def close(self) -> Path | None:
+        """Save what is unsaved, and say where."""
+        out = None
+        if len(self) > self._saved:
+            out = self._out if self._saved else self._free_place(self._name)
+            self._builder.save(self._world, [self._name], out, final=False)
+        self._builder.close(discard=True)
+        return out
+
+    def _free_place(self, name: str) -> Path:
+        return (
+            self._out.with_name(f"{self._out.name}-{name}")
+            if (self._out / MANIFEST).exists()
+            else self._out
+        )
+
+    def _recover(self) -> Path | None:
+        """After a restart the world frame may be another, so the old session is a map of its own."""
+        workspace = Workspace(self._out, "live")
+        identity, frame, name = json.loads(workspace.job() or '["", "", ""]')
+        if identity != self._model.manifest.identity:
+            (workspace.folder / "codes.bin").unlink(missing_ok=True)
+        builder = MapBuilder(workspace, self._model)
+        out = self._out.with_name(f"{self._out.name}-{name}") if len(builder) else None
+        if out:
+            builder.save(World(frame), [name], out, final=False)
+        builder.close(discard=True)
+        return out

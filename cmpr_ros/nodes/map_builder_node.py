@@ -1,0 +1,108 @@
+"""The map builder as a ROS 2 node."""
+
+import time
+from collections import deque
+from functools import partial
+
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from std_srvs.srv import Trigger
+
+from cmpr_ros.encoding.loading import load_model
+from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.trajectory import SECOND
+from cmpr_ros.mapping.live import LiveMap
+from cmpr_ros.nodes.inputs import Input, LiveRobot
+from cmpr_ros.nodes.running import declare, every, ros, spin
+from cmpr_ros.nodes.settings import MAP_BUILDER
+from cmpr_ros.recordings.messages import Message, stamp_of
+from cmpr_ros.recordings.recording import Reading
+from cmpr_ros.recordings.robot import Robot
+
+POSE_WAIT = 2.0
+"""Seconds that a scan waits for its pose, which SLAM gives late."""
+SWEEP = SECOND // 10
+WAITING_SCANS = 60
+
+
+class MapBuilderNode(Node):
+    """Poses come from the `pose` topic if it is published, and from /tf otherwise."""
+
+    def __init__(self) -> None:
+        super().__init__("cmpr_map_builder")
+        settings, running, reading = declare(self, MAP_BUILDER)
+        self._robot, model = Robot(reading), load_model(running)
+        self._map = LiveMap(model, settings)
+        if self._map.recovered:
+            self.get_logger().warning(
+                f"saved the keyframes of an interrupted session as {self._map.recovered}"
+            )
+        self._waiting: deque[tuple[float, Message]] = deque(maxlen=WAITING_SCANS)
+        self._live = LiveRobot(
+            self, self._robot, "pose", [Odometry, PoseStamped, PoseWithCovarianceStamped]
+        )
+        self._scans = Input(
+            self, "points", [PointCloud2], lambda m: self._waiting.append((time.monotonic(), m)), 20
+        )
+        self._live.inputs.append(self._scans)
+        self.create_service(Trigger, "~/save", self._save)
+        every(self, 0.05, self._drain)
+        every(self, 1.0, self._report)
+        self.get_logger().info(f"ready: mapping into {settings.out}, on {model.scan_graph.device}")
+
+    def finish(self) -> None:
+        """Save what is unsaved."""
+        self._drain(patience=0)
+        if out := self._map.close():
+            self.get_logger().info(f"saved {len(self._map)} keyframes as {out}")
+
+    def _drain(self, patience: float = POSE_WAIT) -> None:
+        robot, topic = self._robot, self._live.poses if self._live.poses.trajectory else None
+        frame = robot.world_frame(topic.parent if topic else robot.base)
+        pose_at = partial(robot.pose, frame, topic=topic)
+        while self._waiting:
+            arrived, message = self._waiting[0]
+            stamp = stamp_of(message)
+            posed = frame != robot.base and pose_at(stamp) is not None
+            # The next pose is needed to deskew, and a SLAM's `map` may show up after its `odom`.
+            settled = (
+                posed and pose_at(stamp + SWEEP) is not None and (frame == "map" or len(self._map))
+            )
+            if not settled and time.monotonic() - arrived < patience:
+                return
+            self._waiting.popleft()
+            try:
+                if not posed:
+                    raise InputError(
+                        f"there is no pose of '{robot.base}' at {stamp / SECOND:.1f} s on /tf or "
+                        f"{self._live.inputs[0].topic}; check base_frame, map_frame and the clocks"
+                    )
+                self._map.offer(Reading(stamp, partial(robot.scan, message)), pose_at, frame)
+            except (InputError, OSError) as error:
+                self.get_logger().warning(f"skipped a scan: {error}", throttle_duration_sec=5)
+
+    def _save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._drain(patience=0)
+        try:
+            response.message = f"saved {len(self._map)} keyframes as {self._map.save()}"
+            response.success = True
+        except (InputError, OSError) as error:
+            response.message = str(error)
+        return response
+
+    def _report(self) -> None:
+        if silence := self._scans.silence():
+            self.get_logger().warning(silence, throttle_duration_sec=10)
+        elif len(self._map):
+            self.get_logger().info(f"{len(self._map)} keyframes", throttle_duration_sec=10)
+
+
+def main(ros_args: list[str]) -> None:
+    """Run until SIGINT or SIGTERM."""
+    with ros(ros_args) as stop:
+        node = MapBuilderNode()
+        spin(node, stop.is_set)
+        node.finish()
+        node.destroy_node()

@@ -1,0 +1,2 @@
+# GeoUniPR's validation drive of KITTI-360.
+drives: [drive_0010_sync]
