@@ -13,26 +13,29 @@ STEP = 1.0
 TURNS = 7
 """Cells of heading tried to each side."""
 POINTS = 160
+IN_VIEW = 0.55
+"""A pose that sees less than this share of the points is marked down for it."""
 
 
 def search(landmarks: Landmarks, seen: Array, grid: Grid, reach: float) -> Array:
     """guess_from_view of the best pose on a grid of `reach` metres around the guess."""
     every = math.ceil(len(landmarks.points) / POINTS)
     scores = np.log(landmarks.likelihood[::every] + np.float32(OUTLIERS))
-    scores *= seen
     offsets = STEP * np.arange(-round(reach / STEP), round(reach / STEP) + 1)
-    totals = _totals(
-        landmarks.points[::every].copy(), landmarks.weights[::every].copy(), scores, offsets, grid
-    )
+    weights = landmarks.weights[::every].copy()
+    sums, counts = _totals(landmarks.points[::every].copy(), weights, scores, seen, offsets, grid)
+    # A mean, because a sum would reward backing away until every point is in view.
+    totals = sums / np.maximum(counts, IN_VIEW * weights.sum())
     i, j, turn = np.unravel_index(totals.argmax(), totals.shape)
     return from_euler(yaw=(turn - TURNS) / grid[0], translation=(offsets[i], offsets[j], 0))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _totals(points: Array, weights: Array, scores: Array, offsets: Array, grid: Grid) -> Array:
+def _totals(points: Array, weights: Array, scores: Array, seen: Array, offsets: Array, grid: Grid) -> tuple[Array, Array]:
     """On a cylinder, turning only shifts the columns, so each position is projected once."""
     _, rows, columns = scores.shape
     totals = np.zeros((len(offsets), len(offsets), 2 * TURNS + 1), np.float32)
+    counts = np.zeros_like(totals)
     for p in range(len(points)):
         for i in range(len(offsets)):
             for j in range(len(offsets)):
@@ -42,5 +45,7 @@ def _totals(points: Array, weights: Array, scores: Array, offsets: Array, grid: 
                 row, first = round(v), round(u) - TURNS
                 if 0 <= row < rows:
                     for turn in range(max(-first, 0), min(columns - first, 2 * TURNS + 1)):
-                        totals[i, j, turn] += weights[p] * scores[p, row, first + turn]
-    return totals
+                        weight = weights[p] * seen[row, first + turn]
+                        totals[i, j, turn] += weight * scores[p, row, first + turn]
+                        counts[i, j, turn] += weight
+    return totals, counts
