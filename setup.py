@@ -11,7 +11,11 @@ VERBS = sorted({p.stem for p in ROOT.glob("cmpr_ros/cli/[!_]*.py")} - {"main", "
 
 # `ros2 run` needs a script for each verb. With pip, they would crowd the PATH.
 for_pip = {"bdist_wheel", "editable_wheel", "dist_info"} & set(sys.argv)
-scripts = ["cmpr_ros = cmpr_ros.cli.main:main"] if for_pip else [f"{verb} = cmpr_ros.cli.main:script" for verb in VERBS]
+scripts = (
+    ["cmpr_ros = cmpr_ros.cli.main:main"]
+    if for_pip
+    else [f"{verb} = cmpr_ros.cli.main:script" for verb in VERBS]
+)
 
 setup(
     name="cmpr_ros",

@@ -1,11 +1,11 @@
 """The live map builder."""
 
-from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
 from cmpr_ros.nodes.launching import arguments, parameters, remappings
 from cmpr_ros.nodes.settings import MAP_BUILDER
+from launch import Action, LaunchContext, LaunchDescription
 
 TOPICS = ("points", "pose")
 
@@ -25,5 +25,8 @@ def nodes(context: LaunchContext) -> list[Action]:
 
 def generate_launch_description() -> LaunchDescription:
     texts = arguments(MAP_BUILDER, TOPICS)
-    declared = [DeclareLaunchArgument(name, default_value="", description=text) for name, text in texts.items()]
+    declared = [
+        DeclareLaunchArgument(name, default_value="", description=text)
+        for name, text in texts.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=nodes)])

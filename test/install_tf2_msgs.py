@@ -34,7 +34,9 @@ def install():
     # The wheels name the Python that they were built with.
     for path in Path(prefix).glob("share/*/cmake/*generator_pyExport.cmake"):
         text = path.read_text()
-        text = re.sub(r"/opt/python/[^/]+/include/python[\d.]+", sysconfig.get_path("include"), text)
+        text = re.sub(
+            r"/opt/python/[^/]+/include/python[\d.]+", sysconfig.get_path("include"), text
+        )
         path.write_text(re.sub(r"/opt/python/[^/]+/lib", sysconfig.get_config_var("LIBDIR"), text))
     env = {**os.environ, "AMENT_PREFIX_PATH": prefix, "CMAKE_PREFIX_PATH": prefix}
     with tempfile.TemporaryDirectory() as folder:
@@ -42,8 +44,13 @@ def install():
         for name, text in FILES.items():
             Path(folder, name).write_text(text)
         options = [f"-DCMAKE_INSTALL_PREFIX={prefix}", f"-DPython3_EXECUTABLE={sys.executable}"]
-        for arguments in (["-B", "build", "-DBUILD_TESTING=OFF", *options], ["--build", "build", "-j2", "-t", "install"]):
-            done = subprocess.run(["cmake", *arguments], cwd=folder, env=env, capture_output=True, text=True)
+        for arguments in (
+            ["-B", "build", "-DBUILD_TESTING=OFF", *options],
+            ["--build", "build", "-j2", "-t", "install"],
+        ):
+            done = subprocess.run(
+                ["cmake", *arguments], cwd=folder, env=env, capture_output=True, text=True
+            )
             if done.returncode:
                 sys.exit(done.stdout + done.stderr)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from cmpr_ros.arrays import Array
@@ -15,7 +16,7 @@ from cmpr_ros.views.image_view import ImageView
 from cmpr_ros.views.layout import IMAGE_CELL, STRIP_STEP, scan_camera
 from cmpr_ros.views.scan_view import render
 
-KEPT_CELLS = 1800
+KEPT_CELLS = 2500
 """A keyframe keeps this many of its cells, the most matchable ones."""
 
 
@@ -44,7 +45,11 @@ class CellModel(Model):
         # A score is then the mean cosine of the strips that the camera sees.
         descriptors /= np.maximum((descriptors**2).sum(axis=1, keepdims=True), 1)
         seen = view.rgba[IMAGE_CELL // 2 :: IMAGE_CELL, IMAGE_CELL // 2 :: IMAGE_CELL, 3] > 0
-        cells = ImageCells(features * seen[..., None], log_depth, seen)
+        hidden = (~seen).view(np.uint8)
+        _, nearest = cv2.distanceTransformWithLabels(
+            hidden, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        cells = ImageCells(features[seen][nearest - 1], log_depth, seen)
         return ImageCode(descriptors, np.array([0, self._strip_angle / 2]), cells)
 
     def encode_scans(self, scans: Sequence[Surroundings]) -> list[ScanCode]:
@@ -55,6 +60,7 @@ class CellModel(Model):
             points = view.cell_points()
             measured = points.any(axis=2)
             kept = np.argsort(-logits[measured], kind="stable")[:KEPT_CELLS]
+            kept = np.random.default_rng(0).permutation(np.sort(kept))
             features = np.round(features[measured][kept] * FEATURE_SCALE).clip(-127, 127)
             # A strip without returns says nothing, and must match nothing.
             filled = measured.reshape(len(measured), -1, 2 * STRIP_STEP).mean(axis=(0, 2)) > 0.05

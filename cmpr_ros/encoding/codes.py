@@ -15,14 +15,14 @@ class ImageCells:
     """The default model's grid over an image."""
 
     features: Array
-    """(rows, columns, F) unit vectors, and zeros where the camera does not see."""
+    """(rows, columns, F) unit vectors. An unseen cell has those of the nearest seen one."""
     log_depth: Array
     seen: Array
 
 
 @dataclass(frozen=True)
 class ImageCode:
-    """(S, D) descriptors, each with the angle that the camera has left of a view that it matches."""
+    """(S, D) descriptors, each with the camera's angle to the left of a view that it matches."""
 
     descriptors: Array
     turns: Array
@@ -36,11 +36,11 @@ class ScanCode:
     summary: Array
     """(headings, values) float16."""
     points: Array
-    """(N, 3) float32 in the keyframe's frame, the most matchable first."""
+    """(N, 3) float32 in the keyframe's frame, shuffled so that any part is a fair sample."""
     features: Array
     """(N, F) int8."""
     matchability: Array
-    """(N,) float32 chance that an image which shows the point matches it in the right cell."""
+    """(N,) float32 how much each point counts for a pose, from 0 to 1."""
 
 
 def view_descriptors(summaries: Array, span: int) -> Array:

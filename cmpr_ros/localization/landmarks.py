@@ -1,71 +1,46 @@
-"""The map's points near a guessed pose, and where in the image each may be."""
+"""The map's points that a camera near a guessed pose would see."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.encoding.codes import FEATURE_SCALE, ImageCells
+from cmpr_ros.encoding.codes import FEATURE_SCALE
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.views.layout import CELL_TEMPERATURE
 
 Grid = tuple[float, float, float, float]
 """fx, fy, cx and cy of the cylinder whose pixels are the image's cells."""
-OUTLIERS = 0.3
-"""A point's likelihood where it matches nothing. An even spread over the image is 1."""
+LEAST_POINTS = 30
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Points in the frame of the guess."""
+    """Points in the frame of the guess, with unit features and weights that add up to 1."""
 
     points: Array
     features: Array
     weights: Array
-    likelihood: Array
-    """(N, rows, columns) how much likelier each cell is than chance to show the point."""
 
 
 def gather(
-    stored: Map,
-    keyframes: list[int],
-    guess: Array,
-    cells: ImageCells,
-    grid: Grid,
-    count: int,
-    margin: float,
+    stored: Map, shares: Mapping[int, float], guess: Array, seen: Array, grid: Grid
 ) -> Landmarks | None:
-    """The most matchable points of some keyframes that lie within `margin` cells of the image."""
-    columns = np.flatnonzero(cells.seen.any(axis=0))
-    rows = np.flatnonzero(cells.seen.any(axis=1))
-    window = (columns[0] - margin, columns[-1] + margin, rows[0] - 0.5, rows[-1] + 0.5)
+    """The points in view of some keyframes, each of which counts by its share."""
     parts, view_from_map = [], invert(guess)
-    for keyframe in keyframes:
+    for keyframe, share in shares.items():
         code = stored.code(keyframe)
-        chosen, points = _in_view(
-            code.points,
-            view_from_map @ stored.pose(keyframe),
-            grid,
-            window,
-            count // len(keyframes),
-        )
-        parts.append((points, code.features[chosen], code.matchability[chosen]))
-    points, features, matchability = (np.concatenate(column) for column in zip(*parts, strict=True))
-    if len(points) < 20:
+        chosen, points = _in_view(code.points, view_from_map @ stored.pose(keyframe), seen, grid)
+        parts.append((points, code.features[chosen], share * (code.matchability[chosen] + 1e-3)))
+    points, features, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if len(points) < LEAST_POINTS:
         return None
-    features = features * np.float32(1 / FEATURE_SCALE)
-    likelihood = features @ (
-        cells.features.reshape(-1, features.shape[1]).T / np.float32(CELL_TEMPERATURE)
+    return Landmarks(
+        points, features * np.float32(1 / FEATURE_SCALE), weights.astype(float) / weights.sum()
     )
-    np.exp(likelihood, out=likelihood)
-    likelihood *= (np.count_nonzero(cells.seen) / likelihood.sum(axis=1, keepdims=True)).astype(
-        np.float32
-    )
-    weights = (matchability / max(matchability.mean(), 1e-6)).astype(float)
-    return Landmarks(points, features, weights, likelihood.reshape(-1, *cells.seen.shape))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -87,15 +62,19 @@ def moved(pose: Array, point: Array) -> tuple[float, float, float]:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _in_view(
-    points: Array, pose: Array, grid: Grid, window: Grid, count: int
-) -> tuple[Array, Array]:
-    chosen, placed, found = np.empty(count, np.int64), np.empty((count, 3)), 0
+def is_seen(seen: Array, row: int, column: int) -> bool:
+    """Whether the camera covers a cell."""
+    return bool(0 <= row < seen.shape[0] and 0 <= column < seen.shape[1] and seen[row, column])
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _in_view(points: Array, pose: Array, seen: Array, grid: Grid) -> tuple[Array, Array]:
+    chosen, placed, found = np.empty(len(points), np.int64), np.empty((len(points), 3)), 0
     for i in range(len(points)):
         x, y, z = moved(pose, points[i])
-        if x > 1.5 and found < count:
+        if x > max(abs(y), 1.5):
             u, v, _ = to_cell(x, y, z, grid)
-            if window[0] <= u <= window[1] and window[2] <= v <= window[3]:
+            if is_seen(seen, round(v), round(u)):
                 chosen[found], placed[found, 0], placed[found, 1], placed[found, 2] = i, x, y, z
                 found += 1
     return chosen[:found], placed[:found]

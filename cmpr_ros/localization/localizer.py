@@ -28,7 +28,7 @@ from cmpr_ros.views.pictures import beside
 SHORTLIST = 40
 VERIFIED = 4
 """Places whose pose is fitted in each image, the tracked ones included."""
-REACH = 4.0
+REACH = 3.0
 """Metres around a keyframe in which the camera is looked for."""
 BLANK = "the image is blank"
 
@@ -134,7 +134,7 @@ class Localizer:
                 found += [hypothesis] if hypothesis else []
         if found:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)
-            found[best] = verifier.polish(found[best])
+            found[best] = verifier.polish(found[best].map_from_view) or found[best]
         return matches, found
 
     def _favouring(

@@ -1,38 +1,36 @@
-"""A 6-DoF pose that maximises the likelihood of all points at once.
+"""A 6-DoF pose under which the map's points have the features of the cells that they fall on.
 
-No point commits to one match. Each has a blurred likelihood over the image, and Newton steps climb
-their sum. A point on a kerb or a bare road is then flat along the way that it cannot tell.
+No point commits to one match. Gauss-Newton steps climb the weighted mean cosine of all of them, so a
+point on a kerb or a bare wall pulls only in the direction that it can tell.
 """
-
-import math
-from collections.abc import Sequence
 
 import cv2
 import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import invert, rigid
-from cmpr_ros.localization.landmarks import OUTLIERS, Grid, Landmarks, moved, to_cell
+from cmpr_ros.localization.landmarks import Grid, Landmarks, moved, to_cell
+from cmpr_ros.views.layout import POSE_SHARPNESS
 
-INDEPENDENT = 60.0
-"""Neighbouring points err together, so all of them count as this many."""
 PRIOR = np.array([6.0, 6.0, 0.7, 0.035, 0.035, 0.3])
 """Standard deviations of x, y, z, roll, pitch and yaw about the start."""
-DAMPING = 0.12
+STRIDE = 1.4
+"""Gauss-Newton takes matches for perfect, and so steps too short by about this factor."""
 
 
 def refine(
-    landmarks: Landmarks, start: Array, seen: Array, grid: Grid, blurs: Sequence[float]
+    landmarks: Landmarks, start: Array, cells: ImageCells, grid: Grid, steps: int
 ) -> tuple[Array, Array]:
-    """guess_from_view, and its 6x6 information in the view's axes. One step for each blur."""
+    """guess_from_view, and its 6x6 information in the view's axes."""
     pose, travelled, prior = start, np.zeros(6), np.diag(PRIOR**-2)
-    weights = landmarks.weights * INDEPENDENT / len(landmarks.points)
-    for blur in blurs:
+    weights = POSE_SHARPNESS * landmarks.weights
+    for _ in range(steps):
         gradient, curvature = _climb(
-            landmarks.points, weights, landmarks.likelihood, seen, invert(pose), grid, blur
+            landmarks.points, landmarks.features, weights, cells.features, invert(pose), grid
         )
-        step = np.linalg.solve(curvature + prior, gradient - prior @ travelled)
+        step = STRIDE * np.linalg.solve(curvature + prior, gradient - prior @ travelled)
         pose = pose @ rigid(cv2.Rodrigues(step[3:])[0], step[:3])
         travelled += step
     return pose, curvature + prior
@@ -40,56 +38,38 @@ def refine(
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _climb(
-    points: Array,
-    weights: Array,
-    likelihood: Array,
-    seen: Array,
-    view_from_guess: Array,
-    grid: Grid,
-    blur: float,
+    points: Array, features: Array, weights: Array, image: Array, view_from_guess: Array, grid: Grid
 ) -> tuple[Array, Array]:
-    rows, columns = seen.shape
+    rows, columns, width = image.shape
     gradient, curvature = np.zeros(6), np.zeros((6, 6))
-    reach, variance = math.ceil(2.3 * blur), blur * blur
-    across = np.empty(2 * reach + 1)
     for i in range(len(points)):
         x, y, z = moved(view_from_guess, points[i])
         u, v, depth = to_cell(x, y, z, grid)
-        row, column = round(v), round(u)
-        if not (0 <= row < rows and 0 <= column < columns and seen[row, column]) or depth < 1.5:
+        if not (0 <= u < columns - 1 and 0 <= v < rows - 1 and depth > 1.5):
             continue
-        # Moments of the blurring kernel over the seen cells, alone (k) and with the likelihood (m).
-        first = max(column - reach, 0)
-        count = min(column + reach + 1, columns) - first
-        for c in range(count):
-            across[c] = math.exp(-((first + c - u) ** 2) / (2 * variance))
-        k = ku = kv = m = mu = mv = muu = muv = mvv = 0.0
-        for r in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            dv = r - v
-            down = math.exp(-dv * dv / (2 * variance))
-            for c in range(count):
-                du, kernel = first + c - u, down * across[c] * seen[r, first + c]
-                mass = kernel * (likelihood[i, r, first + c] + OUTLIERS)
-                k, ku, kv = k + kernel, ku + kernel * du, kv + kernel * dv
-                m, mu, mv = m + mass, mu + mass * du, mv + mass * dv
-                muu, muv, mvv = muu + mass * du * du, muv + mass * du * dv, mvv + mass * dv * dv
-        mu, mv, weight = mu / m, mv / m, weights[i] / variance
-        pull_u, pull_v = weight * (mu - ku / k), weight * (mv - kv / k)
-        damping = DAMPING * (1 - OUTLIERS * k / m)
-        huu = weight * max(1 - (muu / m - mu * mu) / variance, damping)
-        hvv = weight * max(1 - (mvv / m - mv * mv) / variance, damping)
-        limit = 0.9 * math.sqrt(max(huu * hvv, 0.0))
-        huv = min(max(-weight * (muv / m - mu * mv) / variance, -limit), limit)
+        row, column = int(v), int(u)
+        right, down = np.float32(u - column), np.float32(v - row)
+        top_left, top_right = image[row, column], image[row, column + 1]
+        low_left, low_right = image[row + 1, column], image[row + 1, column + 1]
+        gu = gv = huu = huv = hvv = np.float32(0)
+        for k in range(width):  # Slopes of the bilinear interpolation.
+            twist = low_right[k] - low_left[k] - top_right[k] + top_left[k]
+            du = top_right[k] - top_left[k] + down * twist
+            dv = low_left[k] - top_left[k] + right * twist
+            gu, gv = gu + features[i, k] * du, gv + features[i, k] * dv
+            huu, huv, hvv = huu + du * du, huv + du * dv, hvv + dv * dv
 
         ju = _by_pose(grid[0] * y / depth**2, -grid[0] * x / depth**2, 0.0, x, y, z)
         slope = grid[1] * z / depth**3
         jv = _by_pose(slope * x, slope * y, -grid[1] / depth, x, y, z)
         for a in range(6):
-            gradient[a] += pull_u * ju[a] + pull_v * jv[a]
+            gradient[a] += weights[i] * (gu * ju[a] + gv * jv[a])
+            first, second = (
+                weights[i] * (huu * ju[a] + huv * jv[a]),
+                weights[i] * (huv * ju[a] + hvv * jv[a]),
+            )
             for b in range(6):
-                curvature[a, b] += ju[a] * (huu * ju[b] + huv * jv[b]) + jv[a] * (
-                    huv * ju[b] + hvv * jv[b]
-                )
+                curvature[a, b] += first * ju[b] + second * jv[b]
     return gradient, curvature
 
 

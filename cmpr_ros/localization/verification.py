@@ -4,13 +4,14 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.transforms import apply, invert
-from cmpr_ros.localization.landmarks import OUTLIERS, Landmarks, gather
+from cmpr_ros.localization.landmarks import Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
 from cmpr_ros.localization.retrieval import Match
@@ -19,6 +20,9 @@ from cmpr_ros.views.camera import ViewCamera
 
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
+KEYFRAMES, KEYFRAME_SPREAD = 3, 2.2
+STEPS = 5
+ASIDE = 4
 COARSE_SIGMA = np.array([3.0, 3.0, 0.7, 0.035, 0.035, 0.2])
 """Standard deviations of a keyframe taken for the pose."""
 
@@ -62,49 +66,57 @@ class Verifier:
 
     def verify(self, guess: Array, reach: float) -> Hypothesis | None:
         """The best pose within `reach` metres of a guess, or None if the map has nothing there."""
-        if (landmarks := self._gather(guess, 300, margin=min(reach, 2))) is None:
+        if (landmarks := self._gather(guess)) is None:
             return None
-        seen, grid = self.cells.seen, self.camera.intrinsics
-        start = search(landmarks, seen, grid, reach)
-        pose, information = refine(landmarks, start, seen, grid, (1.5, 1.2, 1.0, 0.8))
-        evidence = self._evidence(landmarks, pose)
-        return judged(guess @ pose, np.linalg.inv(information), evidence, self.trust)
+        guess = guess @ search(landmarks, self.cells, self.camera.intrinsics, reach)
+        return self.polish(guess)
 
-    def polish(self, hypothesis: Hypothesis) -> Hypothesis:
-        """A finer pose, from more points of the keyframes around the first one."""
-        guess = hypothesis.map_from_view
-        if (landmarks := self._gather(guess, 600, margin=0)) is None:
-            return hypothesis
-        blurs = (1.0, 0.8, 0.7, 0.7)
-        pose, information = refine(
-            landmarks, np.eye(4), self.cells.seen, self.camera.intrinsics, blurs
+    def polish(self, guess: Array) -> Hypothesis | None:
+        """The best pose close to a guess, by the keyframes around it."""
+        if (landmarks := self._gather(guess)) is None:
+            return None
+        pose, information = refine(landmarks, np.eye(4), self.cells, self.camera.intrinsics, STEPS)
+        return judged(
+            guess @ pose, np.linalg.inv(information), self._evidence(landmarks, pose), self.trust
         )
-        return judged(guess @ pose, np.linalg.inv(information), hypothesis.evidence, self.trust)
 
-    def _gather(self, guess: Array, count: int, margin: float) -> Landmarks | None:
-        near = [
-            i for i in self.stored.nearest(guess[:3, 3], KEYFRAME_REACH) if i not in self.exclude
+    def _gather(self, guess: Array) -> Landmarks | None:
+        """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""
+        position = guess[:3, 3]
+        near = [i for i in self.stored.nearest(position, KEYFRAME_REACH) if i not in self.exclude][
+            :KEYFRAMES
         ]
         if not near:
             return None
-        return gather(
-            self.stored, near[:3], guess, self.cells, self.camera.intrinsics, count, margin
-        )
+        distances = np.linalg.norm(self.stored.positions[near] - position, axis=1)
+        shares = np.exp((distances[0] ** 2 - distances**2) / (2 * KEYFRAME_SPREAD**2))
+        used = {i: share for i, share in zip(near, shares.tolist(), strict=True) if share > 0.05}
+        return gather(self.stored, used, guess, self.cells.seen, self.camera.intrinsics)
 
     def _evidence(self, landmarks: Landmarks, pose: Array) -> Array:
-        """Mean log-likelihood, mean cosine, depth agreement, and how much of the image was used."""
-        seen = self.cells.seen
+        """What speaks for a pose. The calibration weighs the parts."""
+        cells = self.cells
         u, v, depth = self.camera.project(apply(invert(pose), landmarks.points))
-        row, column = np.round(v).astype(int), np.round(u).astype(int)
-        inside = np.flatnonzero(
-            (row >= 0) & (row < seen.shape[0]) & (column >= 0) & (column < seen.shape[1])
+        row = np.round(v).astype(int).clip(0, cells.seen.shape[0] - 1)
+        column = np.round(u).astype(int).clip(0, cells.seen.shape[1] - 1)
+        cosines = np.einsum("ij,ij->i", landmarks.features, cells.features[row, column])
+        # Road matches road anywhere. What counts is matching here better than a little aside.
+        aside = (
+            cells.features[row, (column + shift).clip(0, cells.seen.shape[1] - 1)]
+            for shift in (-ASIDE, ASIDE)
         )
-        used = inside[seen[row[inside], column[inside]]]
-        row, column = row[used], column[used]
-        weights = landmarks.weights[used] / max(landmarks.weights[used].sum(), 0.5 * len(u), 60)
-        likelihood = np.log(landmarks.likelihood[used, row, column] + OUTLIERS)
-        cosine = (landmarks.features[used] * self.cells.features[row, column]).sum(axis=1)
-        error = np.log(depth[used]) - self.cells.log_depth[row, column]
-        depth_agrees = np.exp(-((error - weights @ error) ** 2) / (2 * 0.15**2))
-        width = math.log(max(len(np.unique(column)), 1))
-        return np.array([weights @ likelihood, weights @ cosine, weights @ depth_agrees, width])
+        contrast = cosines - np.einsum("ij,ij->i", landmarks.features, np.add(*aside)) / 2
+        error = np.log(depth) - cells.log_depth[row, column]
+        depth_agrees = np.exp(-((error - landmarks.weights @ error) ** 2) / (2 * 0.15**2))
+        # Near things in the image should have points on them, from the LiDAR's top beam down.
+        hit = np.zeros(cells.seen.shape, np.uint8)
+        hit[row, column] = 1
+        expected = cells.seen & (cells.log_depth < math.log(40))
+        expected[: math.ceil(self.camera.intrinsics[3] - 1)] = False
+        covered = np.count_nonzero(cv2.dilate(hit, np.ones((3, 3), np.uint8))[expected]) / max(
+            np.count_nonzero(expected), 1
+        )
+        weighted = [landmarks.weights @ values for values in (cosines, contrast, depth_agrees)]
+        return np.array(
+            [cosines.mean(), *weighted, covered, math.log(np.count_nonzero(hit.any(axis=0)))]
+        )

@@ -77,16 +77,19 @@ class MapBuilder:
 
     def add_from(self, source: Map, i: int, first_drive: int) -> None:
         """Add another map's keyframe. Its code is reused if the same model made it."""
-        if _key(source.places[i]) in self._known:
-            return
         record = with_drive(source.scans[i], first_drive + int(source.places["drive"][i]))
-        if source.manifest.model != self._model.manifest.identity:
+        if source.manifest.model == self._model.manifest.identity:
+            self.add_encoded(record, source.codes[i])
+        else:
             self.add(record)
-            return
-        self._finish_encoding()
-        self._store(record)
-        self._codes.append(source.codes[i])
-        self._submitted += 1
+
+    def add_encoded(self, record: bytes, code: bytes) -> None:
+        """Add a packed scan with the packed code that this model has made of it."""
+        if _key(unpack_place(record)) not in self._known:
+            self._finish_encoding()
+            self._store(record)
+            self._codes.append(code)
+            self._submitted += 1
 
     def save(
         self, world: World, drives: list[str], out: Path | None = None, final: bool = True

@@ -30,7 +30,8 @@ def fold(network: nn.Module) -> None:
     for module in list(network.modules()):
         if isinstance(module, NormedConv) and len(module) == 2:
             conv, norm = module
-            assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+            assert isinstance(conv, nn.Conv2d)
+            assert isinstance(norm, nn.BatchNorm2d)
             module[0] = fuse_conv_bn_eval(conv, norm).requires_grad_()
             del module[1]
         elif parametrize.is_parametrized(module):

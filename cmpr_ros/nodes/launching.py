@@ -4,8 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-
-
 from cmpr_ros.errors import InputError
 from cmpr_ros.nodes.settings import Parameters, parameter_fields
 
@@ -25,7 +23,9 @@ def parameters(node: Parameters, given: Mapping[str, str]) -> list[str | dict[st
     defaults = {f.name: f.default for f in parameter_fields(node)} | {"use_sim_time": False}
     values: dict[str, object] = {
         # Launch reads each value as YAML, so text is quoted to keep it text.
-        name: json.dumps(given[name], ensure_ascii=False) if isinstance(default, str) else given[name]
+        name: json.dumps(given[name], ensure_ascii=False)
+        if isinstance(default, str)
+        else given[name]
         for name, default in defaults.items()
         if given[name]
     }

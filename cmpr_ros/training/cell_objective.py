@@ -9,18 +9,22 @@ from cmpr_ros.training.config import PlaceLossSettings
 from cmpr_ros.training.losses import distances, from_all_ranks, negative_weights, sc_infonce
 from cmpr_ros.training.objective import Batch, Figures
 from cmpr_ros.training.photometric import to_float, vary_images
-from cmpr_ros.views.layout import CELL_TEMPERATURE
+from cmpr_ros.views.camera import ViewCamera
+from cmpr_ros.views.layout import POSE_SHARPNESS
 
-STRIP_TEMPERATURE = 0.08
-WEIGHTS = {"cell": 1.0, "depth": 2.0, "strip": 0.3, "place": 0.1, "matchability": 0.5}
+CELL_TEMPERATURE, STRIP_TEMPERATURE = 0.06, 0.08
+WEIGHTS = {"cell": 1.0, "depth": 2.0, "strip": 0.3, "place": 0.1, "matchability": 0.1, "pose": 0.5}
+WRONG_POSES = 40
 
 
 class CellObjective(nn.Module):
     """The network with its losses."""
 
-    def __init__(self, network: CellNetwork, settings: PlaceLossSettings) -> None:
+    def __init__(
+        self, network: CellNetwork, settings: PlaceLossSettings, cells: ViewCamera
+    ) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network, self.settings, self.cells = network, settings, cells
 
     def forward(self, batch: Batch) -> Figures:
         rgba = to_float(batch["image"])
@@ -34,6 +38,7 @@ class CellObjective(nn.Module):
             figures = {
                 "depth": _mean(error, measured),
                 **cell_losses(image.features, scan.features, scan.scalar, batch, apart),
+                **pose_loss(image.features, scan.features, scan.scalar, batch, self.cells),
                 **self._strip_losses(image.strips, scan.strips, batch),
             }
         total = torch.stack([weight * figures[name] for name, weight in WEIGHTS.items()]).sum()
@@ -106,6 +111,44 @@ def cell_losses(
         "matchability": _mean(doubt, used),
         "cell_hits": _mean(hit, used),
     }
+
+
+def pose_loss(
+    image: Tensor, scan: Tensor, matchability: Tensor, batch: Batch, cells: ViewCamera
+) -> Figures:
+    """The true pose must score above poses near it, by the score that the localizer climbs.
+
+    Cell losses alone leave most cells, those on roads and walls, preferring the scan's own
+    viewpoint. Together they would outvote the few that show the true one.
+    """
+    count, device, chosen = len(image), image.device, batch["cells"].clamp(min=0)
+    spread = torch.tensor([1.8, 0.4, 0.008], device=device)
+    scattered = spread * torch.randn(count, WRONG_POSES, 3, device=device)
+    towards_scan = functional.pad(batch["origin"][:, None, :2], (0, 1))
+    shares = torch.tensor([0, -0.5, -0.25, 0.25, 0.5, 0.75, 1], device=device)[:, None]
+    offsets = torch.cat([shares * towards_scan, scattered], dim=1)
+
+    fx, fy, cx, cy = cells.intrinsics
+    x, y = (batch["points"][:, :, None, :2] - offsets[:, None, :, :2]).unbind(3)
+    u = cx - fx * (torch.atan2(y, x) - offsets[:, None, :, 2])
+    v = cy - fy * batch["points"][..., 2:] / torch.hypot(x, y).clamp(min=0.5)
+    low = batch["targets"].masked_fill(batch["cells"][..., None] < 0, cells.width).amin(1)
+    high = batch["targets"].amax(1)
+    targets = torch.stack([u, v], dim=3).clamp(low[:, None, None], high[:, None, None])
+    corners, parts = _bilinear(targets.flatten(1, 2), cells.height, cells.width)
+
+    each = torch.arange(count, device=device)[:, None]
+    cosines = scan.flatten(2).transpose(1, 2)[each, chosen] @ image.flatten(2)
+    sampled = (
+        cosines.gather(2, corners.view(count, chosen.shape[1], -1)).view_as(parts) * parts
+    ).sum(2)
+    weights = matchability.flatten(1).gather(1, chosen).sigmoid() * (batch["cells"] >= 0)
+    scores = (weights[:, None] @ sampled.view_as(u))[:, 0] / weights.sum(1, keepdim=True).clamp(
+        min=1e-3
+    )
+    error = (offsets * offsets.new_tensor([1, 1, 30])).norm(dim=2)
+    loss = functional.cross_entropy(POSE_SHARPNESS * scores, (-((error / 0.3) ** 2) / 2).softmax(1))
+    return {"pose": loss, "pose_error": error.gather(1, scores.argmax(1, keepdim=True)).mean()}
 
 
 def _bilinear(targets: Tensor, rows: int, columns: int) -> tuple[Tensor, Tensor]:

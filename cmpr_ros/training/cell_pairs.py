@@ -62,7 +62,8 @@ class CellPairs:
 
         channels, points = _without_edges(scan, rng, vary)
         cells = np.flatnonzero(points.any(axis=1))
-        moved = apply(image_from_view @ np.linalg.inv(scan_from_view), points[cells])
+        image_from_scan = image_from_view @ np.linalg.inv(scan_from_view)
+        moved = apply(image_from_scan, points[cells])
         targets, visible = self._targets(moved, truth.depth, seen)
         chosen = rng.permutation(np.flatnonzero(visible))[:MATCHES]
         unused = (0, MATCHES - len(chosen))
@@ -72,6 +73,8 @@ class CellPairs:
             "depth": depth.astype(np.float32),
             "cells": np.pad(cells[chosen], unused, constant_values=-1),
             "targets": np.pad(targets[chosen], (unused, (0, 0))),
+            "points": np.pad(moved[chosen], (unused, (0, 0)), constant_values=1),
+            "origin": image_from_scan[:3, 3].astype(np.float32),
             "shift": np.array(SLACK * (1 - yaw / spread) / STRIP_STEP, np.float32),
             "place": self._store.places[i],
         }
@@ -105,13 +108,14 @@ class CellPairs:
         """scan_from_view, and the view of this frame's scan or a neighbour's, from near its origin."""
         store = self._store
         near = store.around(i, REACH)
-        source = int(rng.choice(near)) if near and rng.random() < 0.9 else i
+        source = int(rng.choice(near)) if near else i
         view_from_map = invert(store.map_from_cloud[i] @ frame.cloud_from_view)
         origin = (view_from_map @ store.map_from_cloud[source])[:3, 3]
         # Drawing a scan from elsewhere leaves shadows that give the offset away. Real neighbours
         # get some too, so that shadows do not tell where the camera is.
-        if rng.random() < (0.9 if source == i else 0.35):
-            origin = origin + rng.uniform((-3, -1.5, -0.15), (3.5, 1.5, 0.35)) * rng.uniform(0.3, 1)
+        if source == i or rng.random() < 0.25:
+            reach = 1.0 if source == i else 0.5
+            origin = origin + reach * rng.uniform((-4, -1.5, -0.1), (4, 1.5, 0.3))
         scan_from_view = turn @ rigid(translation=-origin)
 
         thinned = vary and not store.sparse[source] and rng.random() < 0.35

@@ -25,6 +25,7 @@ from cmpr_ros.training.graphs import read_weights
 from cmpr_ros.training.mining import MinedPairs
 from cmpr_ros.training.objective import Examples
 from cmpr_ros.training.view_pairs import ViewObjective, ViewPairs
+from cmpr_ros.views.layout import cell_camera
 
 Network = CellNetwork | WholeViewNetwork
 
@@ -52,7 +53,7 @@ def make_network(config: TrainConfig, pretrained: bool) -> Network:
 def make_objective(config: TrainConfig, network: Network) -> nn.Module:
     """A module that turns a batch into `Figures`."""
     if isinstance(network, CellNetwork):
-        return CellObjective(network, config.loss)
+        return CellObjective(network, config.loss, cell_camera(config.camera))
     return (
         DepthObjective(network, config.dxpr)
         if config.method == "dxpr"

@@ -1,0 +1,108 @@
+import math
+
+import numpy as np
+import pytest
+
+from cmpr_ros.encoding.manifest import Trust
+from cmpr_ros.geometry.trajectory import SECOND
+from cmpr_ros.geometry.transforms import distance, from_euler, rigid
+from cmpr_ros.localization.results import robot_covariance
+from cmpr_ros.localization.tracking import Tracker
+from cmpr_ros.localization.verification import Hypothesis
+
+TRUST = Trust(threshold=4.0, typical=0.0, keyframes=100)
+COVARIANCE = np.diag([0.5, 0.3, 0.2, 0.01, 0.01, 0.01]) ** 2
+
+
+def at(x, odds, y=0.0):
+    return Hypothesis(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), odds)
+
+
+def follow(frames, odometry=None, keyframes=100):
+    """Each frame's fix, at 10 Hz."""
+    tracker, fixes = Tracker(TRUST, keyframes), []
+    for i, hypotheses in enumerate(frames):
+        tracker.advance(i * SECOND // 10, odometry and odometry[i])
+        fixes.append(
+            None if tracker.observe(hypotheses) else tracker.tracks[0].motion.map_from_view
+        )
+    return fixes
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "keyframes", "is_fix"),
+    [
+        ([at(0, 5)], 100, True),
+        ([at(0, 3)], 100, False),
+        ([at(0, 5)], 100_000, False),
+        ([at(0, 5), at(80, 4.8)], 100, False),
+        ([at(0, 5), at(1, 4.8)], 100, True),
+        ([], 100, False),
+    ],
+)
+def test_one_image(hypotheses, keyframes, is_fix):
+    assert (follow([hypotheses], keyframes=keyframes)[0] is not None) == is_fix
+
+
+def test_weak_matches_add_up_along_a_path_but_not_on_the_spot():
+    moving = follow([[at(i, 2.8)] for i in range(40)])
+    assert moving[0] is None
+    assert moving[-1][0, 3] == pytest.approx(39, abs=0.1)
+    assert all(fix is None for fix in follow([[at(0, 2.8)]] * 100))
+
+
+def test_weak_matches_that_jump_about_do_not_add_up():
+    places = np.random.default_rng(0).uniform(0, 5000, 100)
+    assert all(fix is None for fix in follow([[at(x, 3.5)] for x in places]))
+
+
+def test_a_look_alike_does_not_pull_a_track_away():
+    fixes = follow([[at(i, 6)] + [at(500, 6.5)] * (i == 20) for i in range(25)])
+    assert [round(fix[0, 3]) for fix in fixes] == list(range(25))
+
+
+def test_recovery_after_being_carried():
+    before, after = (
+        [[at(i, 7)] for i in range(30)],
+        [[at(30 + i, -2), at(900 + i, 5)] for i in range(10)],
+    )
+    fixes = follow(before + after)[30:]
+    assert all(fix is None or fix[0, 3] > 800 for fix in fixes)
+    assert fixes[5] is not None
+
+
+@pytest.mark.parametrize("with_odometry", [False, True])
+def test_noise_is_smoothed_on_a_curve(with_odometry):
+    rng = np.random.default_rng(0)
+    truth = [
+        from_euler(yaw=a, translation=(40 * math.sin(a), -40 * math.cos(a), 0))
+        for a in np.arange(150) / 40
+    ]
+    noisy = [pose @ rigid(translation=rng.normal(0, (0.5, 0.3, 0))) for pose in truth]
+    odometry = (
+        [from_euler(yaw=2, translation=(9, 9, 0)) @ pose for pose in truth]
+        if with_odometry
+        else None
+    )
+    fixes = follow([[Hypothesis(pose, COVARIANCE, np.zeros(1), 6)] for pose in noisy], odometry)
+    errors = [np.mean(list(map(distance, poses, truth))) for poses in (fixes, noisy)]
+    assert errors[0] < (0.55 if with_odometry else 0.75) * errors[1]
+
+
+def test_a_clock_that_jumps_back_ends_the_tracks():
+    tracker = Tracker(TRUST, 100)
+    tracker.advance(50 * SECOND, None)
+    tracker.observe([at(0, 9)])
+    tracker.advance(0, None)
+    assert tracker.tracks == []
+
+
+def test_covariance_moves_to_the_robot_as_samples_do():
+    view, lever = from_euler(0.1, 0, 1.0, (5, 5, 1)), rigid(translation=(-20, 0, -1))
+    steps = np.random.default_rng(0).multivariate_normal(np.zeros(6), COVARIANCE, 4000)
+    positions = [(view @ from_euler(*step[3:], step[:3]) @ lever)[:3, 3] for step in steps]
+    np.testing.assert_allclose(
+        robot_covariance(COVARIANCE, view, view @ lever)[:3, :3],
+        np.cov(np.transpose(positions)),
+        atol=0.015,
+    )

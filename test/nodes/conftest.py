@@ -1,0 +1,137 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+
+import pytest
+from support.paths import ROOT, SHARED
+
+PROFILE = SHARED / "ros/shared-memory.xml"
+os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+os.environ.update(
+    FASTRTPS_DEFAULT_PROFILES_FILE=str(
+        PROFILE if PROFILE.exists() else ROOT / "test/support/shared_memory.xml"
+    ),
+    RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+    ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
+    ROS_DOMAIN_ID=str(30 + os.getpid() % 60),
+    ROS_PYTHON_CHECK_FIELDS="1",
+)
+rclpy = pytest.importorskip("rclpy")
+
+from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+
+TYPES = {
+    kind.__name__: kind
+    for kind in (Image, CompressedImage, CameraInfo, PointCloud2, Odometry, TFMessage)
+}
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The package's prefix after `colcon build`."""
+    folder = tmp_path_factory.mktemp("workspace")
+    subprocess.run(
+        [sys.executable, "-m", "colcon", "build", "--paths", ROOT], cwd=folder, check=True
+    )
+    return folder / "install/cmpr_ros"
+
+
+class Process:
+    """An installed executable, started as `ros2 run` starts it."""
+
+    def __init__(self, prefix, folder, verb, arguments):
+        self._log = folder / f"{verb}-{time.monotonic_ns()}.log"
+        paths = [
+            *map(str, prefix.glob("**/*-packages")),
+            *os.environ.get("PYTHONPATH", "").split(":"),
+        ]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [prefix / "lib/cmpr_ros" / verb, *map(str, arguments)],
+                env={**os.environ, "PYTHONPATH": ":".join(paths)},
+                cwd=folder,
+                stdout=log,
+                stderr=log,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def stop(self, number=signal.SIGINT):
+        self.process.send_signal(number)
+        assert self.process.wait(30) == 0, self.output
+        assert "Traceback" not in self.output
+
+
+class Robot:
+    """The rest of the ROS graph."""
+
+    def __init__(self, prefix, folder):
+        self._prefix, self._folder = prefix, folder
+        self.node, self._executor = rclpy.create_node("robot"), SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self._publishers, self.processes, self.heard = {}, [], defaultdict(list)
+        self.listen("/diagnostics", DiagnosticArray)
+
+    def start(self, verb, *arguments, **parameters):
+        words = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
+        self.processes.append(
+            Process(self._prefix, self._folder, verb, [*arguments, "--ros-args", *words])
+        )
+        return self.processes[-1]
+
+    def until(self, condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, [process.output for process in self.processes]
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def listen(self, topic, kind):
+        self.node.create_subscription(kind, topic, self.heard[topic].append, 100)
+
+    def send(self, each, reliable=True):
+        """Publishes an outgoing message, once the node has subscribed to its topic."""
+        if each.topic not in self._publishers:
+            qos = QoSProfile(depth=100)
+            if each.topic == "tf_static":
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            elif not reliable:
+                qos.reliability = ReliabilityPolicy.BEST_EFFORT
+            kind = TYPES[each.message.__msgtype__.split("/")[-1]]
+            self._publishers[each.topic] = self.node.create_publisher(kind, each.topic, qos)
+            self.until(self._publishers[each.topic].get_subscription_count)
+        self._publishers[each.topic].publish(each.serialized())
+
+    def call(self, service, request=None, kind=Trigger):
+        client = self.node.create_client(kind, service)
+        self.until(client.service_is_ready)
+        future = client.call_async(request or kind.Request())
+        self.until(future.done)
+        return future.result()
+
+    @property
+    def status(self):
+        heard = self.heard["/diagnostics"]
+        return {pair.key: pair.value for pair in heard[-1].status[0].values} if heard else {}
+
+
+@pytest.fixture
+def robot(installed, tmp_path):
+    rclpy.init()
+    made = Robot(installed, tmp_path)
+    yield made
+    for each in made.processes:
+        each.process.terminate()
+        each.process.wait(30)
+    made.node.destroy_node()
+    rclpy.shutdown()
