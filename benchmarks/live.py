@@ -1,5 +1,6 @@
 """The localizer node as a process of its own, fed KITTI images over DDS."""
 
+import copy
 import itertools
 import re
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs import Inputs
@@ -52,9 +54,7 @@ def session(inputs: Inputs, frames: int, hertz: float) -> Iterator[Session]:
     stored = inputs.map_of(inputs.kitti())
     images = [reading.load() for reading in open_recording(inputs.kitti()).images()]
     looped = itertools.islice(itertools.cycle(images + images[::-1]), frames)
-    readings = (
-        Reading((i + 1) * 10**8, lambda image=image: image) for i, image in enumerate(looped)
-    )  # type: ignore[misc]
+    readings = (Reading((i + 1) * 10**8, partial(copy.copy, im)) for i, im in enumerate(looped))
     parameters = [
         "--ros-args",
         "-p",

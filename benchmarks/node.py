@@ -14,6 +14,7 @@ def run(inputs: Inputs) -> Rows:
         p50, p99 = 1000 * np.percentile([each.seconds or 0 for each in answered], [50, 99])
         yield (
             f"live node at {hertz} Hz",
-            f"{len(answered)} of {len(live.exchanges)} answered; p50 {p50:.0f} ms, p99 {p99:.0f} ms",
+            f"{len(answered)} of {len(live.exchanges)} answered; p50 {p50:.0f} ms, p99 "
+            f"{p99:.0f} ms",
         )
     yield "node start to first answer", f"{first.sent + (first.seconds or 0) - live.started:.1f} s"

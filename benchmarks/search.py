@@ -16,6 +16,7 @@ from cmpr_ros.geometry.transforms import rigid
 from cmpr_ros.localization.localizer import SHORTLIST
 from cmpr_ros.localization.retrieval import retrieve
 from cmpr_ros.mapping.builder import MapBuilder
+from cmpr_ros.mapping.index import centred
 from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.packing import pack_code, pack_scan, place_of
 from cmpr_ros.mapping.workspace import Workspace
@@ -30,7 +31,8 @@ from cmpr_ros.api import Map
 start = time.perf_counter()
 stored = Map(sys.argv[1])
 stored.index
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
@@ -48,7 +50,9 @@ def run(inputs: Inputs) -> Rows:
     search = milliseconds(lambda code: retrieve(stored, model.view_yaws, code, SHORTLIST), codes)
 
     queries, best = np.stack([code.descriptors for code in codes]), []
-    for chunk in np.array_split(summaries, 100):
+    indexed = centred(summaries.__getitem__, stored.places["drive"])
+    for numbers in np.array_split(np.arange(len(stored)), 100):
+        chunk = np.stack([indexed(i) for i in numbers])
         scores = np.tensordot(queries, view_descriptors(chunk, model.manifest.span).T, 1).max(
             axis=1
         )
@@ -60,7 +64,8 @@ def run(inputs: Inputs) -> Rows:
     )
     yield (
         f"search over {stored.index.ntotal:,} views, {len(codes)} queries",
-        f"{search:.1f} ms, {agreement:.3f} of exact top-1, {kilobytes / 1e6:.2f} GB, open in {seconds:.2f} s",
+        f"{search:.1f} ms, {agreement:.3f} of exact top-1, {kilobytes / 1e6:.2f} GB, "
+        f"open in {seconds:.2f} s",
     )
 
 

@@ -8,6 +8,7 @@ import faiss
 from benchmarks import baseline
 from benchmarks.inputs import Inputs, Rows, milliseconds
 from cmpr_ros.api import build_map, open_recording
+from cmpr_ros.recordings.recording import Camera, Scan
 
 
 def run(inputs: Inputs) -> Rows:
@@ -16,12 +17,11 @@ def run(inputs: Inputs) -> Rows:
         recording = open_recording(path)
         camera = next(recording.images()).load().camera
         scans = [reading.load() for reading in itertools.islice(recording.scans(), 15)]
-        theirs = milliseconds(
-            lambda scan, c=camera: flat.add(
-                baseline.describe(network, baseline.view(scan, c, model.threads))
-            ),
-            scans,
-        )  # type: ignore[misc]
+
+        def index(scan: Scan, camera: Camera = camera) -> None:
+            flat.add(baseline.describe(network, baseline.view(scan, camera, model.threads)))
+
+        theirs = milliseconds(index, scans)
         for _ in range(2):  # The first build loads the compiled code.
             start = time.perf_counter()
             stored = build_map(path, out=inputs.maps / "views", model=model.folder)
@@ -29,5 +29,6 @@ def run(inputs: Inputs) -> Rows:
         ours = keyframe / model.manifest.headings
         yield (
             f"scan to indexed view, {name}",
-            f"{ours:.1f} ms ({keyframe:.0f} ms a keyframe); baseline {theirs:.0f} ms: {theirs / ours:.0f}x",
+            f"{ours:.1f} ms ({keyframe:.0f} ms a keyframe); baseline {theirs:.0f} ms: "
+            f"{theirs / ours:.0f}x",
         )

@@ -28,9 +28,6 @@ MAPPING = PassSettings(town=3, length=200, camera_rate=0, lidar_rate=3)
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     """The default map of whoever runs the tests is never touched."""
-    monkeypatch.setenv(
-        "HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
-    )
     monkeypatch.setenv("HOME", str(tmp_path))
 
 

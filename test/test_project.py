@@ -50,8 +50,8 @@ def test_the_parameter_tables_are_the_settings():
     for field in parameter_fields(LOCALIZER) + parameter_fields(MAP_BUILDER):
         default = str(field.default).lower() if isinstance(field.default, bool) else field.default
         assert (
-            f"| `{field.name}` | {f'`{default}`' if default != '' else ''} | {field.metadata['doc']}"
-            in text
+            f"| `{field.name}` | {f'`{default}`' if default != '' else ''} | "
+            f"{field.metadata['doc']}" in text
         )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import time
+from typing import Any
 
 from cmpr_ros.cli.main import command
 from cmpr_ros.cli.options import add_recording, add_settings, options, path
@@ -13,11 +14,11 @@ from cmpr_ros.recordings.recording import CAMERA_SETTINGS, RecordingSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    several = {"nargs": "+", "action": "extend", "default": []}
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add_recording(parser, CAMERA_SETTINGS, **several)
     parser.add_argument(
         "--from-map", type=path, metavar="MAP", help="maps to merge or re-encode", **several
-    )  # type: ignore[arg-type]
+    )
     parser.add_argument("--append", action="store_true", help="keep what the map at --out holds")
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--odometry", action="store_true", help="estimate the poses with KISS-ICP")

@@ -49,5 +49,6 @@ def run(args: argparse.Namespace) -> None:
     print("4/4 Localizing the second pass in it", flush=True)
     localizer = open_localizer(stored, **options(args, ModelSettings))
     print(
-        f"\n{evaluate(localizer, open_recording(camera), metrics, report)}\n\nReport: {report.absolute()}"
+        f"\n{evaluate(localizer, open_recording(camera), metrics, report)}\n\nReport: "
+        f"{report.absolute()}"
     )

@@ -23,14 +23,17 @@ class Chart:
         self._height, self._legend_at = height, LEFT
         self._x, self._y = ((low, max(high, low + 1e-6)) for _, low, high in (x, y))
         self._parts = [
-            f'<text x="{(WIDTH + LEFT) / 2}" y="{height - 6}" text-anchor="middle">{escape(x[0])}</text>',
-            f'<text transform="translate(12 {height / 2}) rotate(-90)" text-anchor="middle">{escape(y[0])}</text>',
+            f'<text x="{(WIDTH + LEFT) / 2}" y="{height - 6}" '
+            f'text-anchor="middle">{escape(x[0])}</text>',
+            f'<text transform="translate(12 {height / 2}) rotate(-90)" '
+            f'text-anchor="middle">{escape(y[0])}</text>',
         ]
         for value in _ticks(*self._x):
             at = self._place(value, 0)[0]
             self._parts.append(f'<path d="M{at:.1f} {TOP}V{height - BOTTOM}" stroke="#8883"/>')
             self._parts.append(
-                f'<text x="{at:.1f}" y="{height - BOTTOM + 15}" text-anchor="middle">{value:g}</text>'
+                f'<text x="{at:.1f}" y="{height - BOTTOM + 15}" '
+                f'text-anchor="middle">{value:g}</text>'
             )
         for value in _ticks(*self._y):
             at = self._place(0, value)[1]
@@ -74,8 +77,14 @@ class Chart:
 
     def svg(self) -> str:
         """The markup."""
-        style = 'xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="11" fill="currentColor"'
-        return f'<svg viewBox="0 0 {WIDTH} {self._height}" {style} role="img">{"".join(self._parts)}</svg>'
+        style = (
+            'xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="11" '
+            'fill="currentColor"'
+        )
+        return (
+            f'<svg viewBox="0 0 {WIDTH} {self._height}" {style} '
+            f'role="img">{"".join(self._parts)}</svg>'
+        )
 
     def _key(self, label: str, colour: str) -> None:
         if label:

@@ -27,10 +27,12 @@ def describe_model(folder: Path) -> list[str]:
     manifest = read_manifest(folder)
     camera, size = manifest.camera, sum(path.stat().st_size for path in folder.rglob("*"))
     return [
-        f"model {manifest.identity}: method {manifest.method}, format {manifest.format}, {size / 1e6:.1f} MB",
+        f"model {manifest.identity}: method {manifest.method}, format "
+        f"{manifest.format}, {size / 1e6:.1f} MB",
         f"view: {camera.width}x{camera.height} {camera.projection}, {camera.fov:.0f} deg wide, "
         f"{camera.up:g} deg up to {camera.down:g} deg down; {manifest.headings} headings",
-        f"a fix needs log-odds of {manifest.trust.threshold:.2f} in a map of {manifest.trust.keyframes} keyframes",
+        f"a fix needs log-odds of {manifest.trust.threshold:.2f} in a map of "
+        f"{manifest.trust.keyframes} keyframes",
     ]
 
 
@@ -146,7 +148,8 @@ class Inspection:
         image, scan = pair[0].load(), pair[1].load()
         if image.camera.base_from_camera is None:
             raise InputError(
-                "no transform joins the camera to the robot; record /tf_static, or give --calibration"
+                "no transform joins the camera to the robot; record /tf_static, or "
+                "give --calibration"
             )
         if image.pixels.shape[:2] == (image.camera.lens.height, image.camera.lens.width):
             self.picture = overlay(
@@ -159,4 +162,7 @@ class Inspection:
 def _mount(base_from_body: Array) -> str:
     x, y, z = base_from_body[:3, 3]
     pitch = -math.degrees(math.asin(np.clip(base_from_body[2, 0], -1, 1)))
-    return f"mounted at {x:.2f}, {y:.2f}, {z:.2f} m, yaw {math.degrees(yaw_of(base_from_body)):.0f} deg, pitch {pitch:.0f} deg"
+    return (
+        f"mounted at {x:.2f}, {y:.2f}, {z:.2f} m, yaw "
+        f"{math.degrees(yaw_of(base_from_body)):.0f} deg, pitch {pitch:.0f} deg"
+    )

@@ -72,8 +72,10 @@ class Protocol:
             yield self.query(answer.result, answer.seconds), answer.image
         if not count:
             raise InputError(
-                f"{self._recording.path} has no image to query: {self._own} are keyframes' own, and "
-                f"{self._unposed} lie outside the poses, {time_range(self.truth.first, self.truth.last)}"
+                f"{self._recording.path} has no image to query: {self._own} are "
+                "keyframes' own, and "
+                f"{self._unposed} lie outside the poses, "
+                f"{time_range(self.truth.first, self.truth.last)}"
             )
 
     def query(self, result: Result, seconds: float) -> Query:
@@ -89,9 +91,11 @@ class Protocol:
         own = "may not match it" if self._all_are_keyframes else "are left out"
         odometry = f"odometry from {self.odometry.source}" if self.odometry else "no odometry"
         lines = [
-            f"map: {len(self._map)} keyframes{apart}; model {self._map.manifest.method} {self._map.manifest.model}",
+            f"map: {len(self._map)} keyframes{apart}; model {self._map.manifest.method} "
+            f"{self._map.manifest.model}",
             f"queries: images of {self._recording.name}, with true poses from {self.truth.source}",
-            f"{self._own} images whose own scan is a keyframe {own}; {self._unposed} have no true pose",
+            f"{self._own} images whose own scan is a keyframe {own}; {self._unposed} "
+            "have no true pose",
             "each image alone" if self._single else f"tracked, with {odometry}",
             "a candidate is right if its keyframe lies within the distance of the true pose, in 3D",
         ]

@@ -23,7 +23,7 @@ class Outcome:
 
 
 def score(outcome: Outcome, recording: Recording) -> tuple[list[str], dict[str, object]]:
-    """Lines to print and the same as data. Recall needs the recording's poses and the node's map."""
+    """Lines to print, and the same as data. Recall needs true poses and the node's map."""
     latency = percentiles(1000 * np.array([seconds for _, seconds in outcome.answers]), 99)
     if latency is None:
         raise InputError(

@@ -33,10 +33,12 @@ STYLE = """
 :root { color-scheme: light dark }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.5rem; overflow-wrap: anywhere } h2 { font-size: 1.05rem; margin: 1.4rem 0 .4rem }
-.grid { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 0 2rem }
+.grid { display: grid; gap: 0 2rem;
+  grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .2rem .6rem .2rem 0; border-bottom: 1px solid #8884 }
-th { font-weight: 500 } small, figcaption { opacity: .7 } figure { margin: 0 0 .7rem } img { width: 100% }
+th { font-weight: 500 } small, figcaption { opacity: .7 }
+figure { margin: 0 0 .7rem } img { width: 100% }
 ul { padding-left: 1.2rem; overflow-wrap: anywhere }
 """
 
@@ -65,7 +67,10 @@ class Gallery:
             result = query.result
             data = base64.b64encode(encoded(localizer.picture(image, result), ".jpg")).decode()
             kind = "fix" if result.pose is not None else f"no fix ({result.reason}); best candidate"
-            caption = f"{result.stamp / 1e9:.2f} s, keyframe {result.candidates[0].id}: {kind} {error:.2f} m off"
+            caption = (
+                f"{result.stamp / 1e9:.2f} s, keyframe {result.candidates[0].id}: {kind} "
+                f"{error:.2f} m off"
+            )
             figures.append(
                 f'<figure><img alt="camera and map" src="data:image/jpeg;base64,{data}">'
                 f"<figcaption>{escape(caption)}</figcaption></figure>"

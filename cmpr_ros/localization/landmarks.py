@@ -25,6 +25,10 @@ class Landmarks:
     features: Array
     weights: Array
 
+    def sample(self, count: int) -> Array:
+        """Points drawn evenly by weight, so that they can count equally."""
+        return np.searchsorted(np.cumsum(self.weights), (np.arange(count) + 0.5) / count)
+
 
 def gather(
     stored: Map, shares: Mapping[int, float], guess: Array, seen: Array, grid: Grid

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 from cmpr_ros.localization.reranking import rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
-from cmpr_ros.localization.retrieval import Match, retrieve
+from cmpr_ros.localization.retrieval import Match, match_at, retrieve
 from cmpr_ros.localization.tracking import Tracker, same_place
 from cmpr_ros.localization.verification import KEYFRAME_REACH, Hypothesis, Verifier, unverified
 from cmpr_ros.mapping.stored_map import Map
@@ -103,9 +104,7 @@ class Localizer:
         matches = retrieve(
             self.map, self.model.view_yaws, code, max(SHORTLIST, self.top_k), exclude
         )
-        return (
-            rerank(self.map, matches, code.cells, self._cells.intrinsics) if code.cells else matches
-        )
+        return self._reranked(code, matches)
 
     def hypotheses(
         self, code: ImageCode, exclude: Collection[int] = ()
@@ -114,10 +113,9 @@ class Localizer:
         matches, trust = self.matches(code, exclude), self.model.manifest.trust
         if code.cells is None:
             return matches, [unverified(self.map, match, trust) for match in matches[:10]]
-        verifier, tracks = (
-            Verifier(self.map, self._cells, trust, code.cells, exclude),
-            self._tracker.tracks,
-        )
+        rescore = partial(self._rescored, code)
+        verifier = Verifier(self.map, self._cells, trust, code.cells, matches, rescore, exclude)
+        tracks = self._tracker.tracks
         locked = bool(tracks) and tracks[0].sure
         guesses = [
             (t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH))
@@ -136,6 +134,17 @@ class Localizer:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)
             found[best] = verifier.polish(found[best].map_from_view) or found[best]
         return matches, found
+
+    def _rescored(self, code: ImageCode, keyframes: list[int], map_from_view: Array) -> list[Match]:
+        matches = [
+            match_at(self.map, self.model.view_yaws, code, i, map_from_view) for i in keyframes
+        ]
+        return self._reranked(code, matches)
+
+    def _reranked(self, code: ImageCode, matches: list[Match]) -> list[Match]:
+        return (
+            rerank(self.map, matches, code.cells, self._cells.intrinsics) if code.cells else matches
+        )
 
     def _favouring(
         self, map_from_view: Array, matches: list[Match], exclude: Collection[int]

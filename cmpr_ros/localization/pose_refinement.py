@@ -1,7 +1,7 @@
 """A 6-DoF pose under which the map's points have the features of the cells that they fall on.
 
-No point commits to one match. Gauss-Newton steps climb the weighted mean cosine of all of them, so a
-point on a kerb or a bare wall pulls only in the direction that it can tell.
+No point commits to one match. Gauss-Newton steps climb the weighted mean cosine of all of them, so
+a point on a kerb or a bare wall pulls only in the direction that it can tell.
 """
 
 import cv2

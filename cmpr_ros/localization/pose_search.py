@@ -16,8 +16,7 @@ POINTS = 200
 
 def search(landmarks: Landmarks, cells: ImageCells, grid: Grid, reach: float) -> Array:
     """guess_from_view of the best pose on a grid of `reach` metres around the guess."""
-    # Drawn by weight, the points can then count equally.
-    sample = np.searchsorted(np.cumsum(landmarks.weights), (np.arange(POINTS) + 0.5) / POINTS)
+    sample = landmarks.sample(POINTS)
     cosines = landmarks.features[sample] @ cells.features.reshape(cells.seen.size, -1).T
     offsets = STEP * np.arange(-round(reach / STEP), round(reach / STEP) + 1)
     totals = _totals(

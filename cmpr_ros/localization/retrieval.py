@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCode
-from cmpr_ros.geometry.transforms import from_euler
+from cmpr_ros.geometry.transforms import from_euler, invert, yaw_of
 from cmpr_ros.mapping.stored_map import Map
 
 VIEWS_PER_KEYFRAME = 3
@@ -47,3 +49,13 @@ def retrieve(
         if len(best) == count or views >= headings * (count + len(exclude)):
             return list(best.values())
         views *= 3
+
+
+def match_at(
+    stored: Map, view_yaws: Array, code: ImageCode, keyframe: int, map_from_view: Array
+) -> Match:
+    """The match that retrieval would give for a keyframe, facing the way of a pose."""
+    yaw = yaw_of(invert(stored.pose(keyframe)) @ map_from_view)
+    headings = np.cos(view_yaws + code.turns[:, None] - yaw).argmax(axis=1)
+    views = stored.index.reconstruct_batch(keyframe * len(view_yaws) + headings)
+    return Match(keyframe, yaw, float((views * code.descriptors).sum(axis=1).max()))

@@ -55,8 +55,8 @@ class Tracker:
     """Call `advance`, then `observe`, for each image."""
 
     def __init__(self, trust: Trust, keyframes: int) -> None:
-        # A larger map has proportionally more chances to hold a look-alike.
-        growth = math.log(max(keyframes / trust.keyframes, 1))
+        # A larger map has more chances to hold a look-alike.
+        growth = trust.growth * math.log(max(keyframes / trust.keyframes, 1))
         self._typical = trust.typical + growth
         self._need = trust.threshold - trust.typical
         self.tracks: list[Track] = []
@@ -79,7 +79,7 @@ class Tracker:
             track.motion.predict(self._seconds, step)
 
     def observe(self, hypotheses: list[Hypothesis]) -> str:
-        """Take an image's hypotheses in. Says why the first track is no fix, or nothing if it is."""
+        """Take an image's hypotheses in. Says why the first track is no fix, if it is none."""
         hypotheses = sorted(hypotheses, key=lambda h: -h.log_odds)
         for track, was in zip(self.tracks, self._was, strict=True):
             self._update(track, was, hypotheses)

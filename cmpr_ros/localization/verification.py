@@ -1,16 +1,14 @@
 """From a guess to a pose, with the evidence for and against it."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
-from cmpr_ros.geometry.transforms import apply, invert
+from cmpr_ros.localization.evidence import cell_evidence
 from cmpr_ros.localization.landmarks import Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
@@ -20,9 +18,10 @@ from cmpr_ros.views.camera import ViewCamera
 
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
-KEYFRAMES, KEYFRAME_SPREAD = 3, 2.2
+KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
 STEPS = 5
-ASIDE = 4
+RIVALS, USUAL_LEAD = 12, 0.04
+"""A map with fewer keyframes elsewhere is made up with rivals that trail by the usual lead."""
 COARSE_SIGMA = np.array([3.0, 3.0, 0.7, 0.035, 0.035, 0.2])
 """Standard deviations of a keyframe taken for the pose."""
 
@@ -62,61 +61,51 @@ class Verifier:
     """One pixel for each cell."""
     trust: Trust
     cells: ImageCells
+    matches: list[Match]
+    """The image's shortlist, re-ranked."""
+    rescore: Callable[[list[int], Array], list[Match]]
+    """Gives the re-ranked matches of some keyframes, facing the way of a pose."""
     exclude: Collection[int] = ()
 
     def verify(self, guess: Array, reach: float) -> Hypothesis | None:
         """The best pose within `reach` metres of a guess, or None if the map has nothing there."""
-        if (landmarks := self._gather(guess)) is None:
+        if (landmarks := self._gather(self._shares(guess), guess)) is None:
             return None
-        guess = guess @ search(landmarks, self.cells, self.camera.intrinsics, reach)
-        return self.polish(guess)
+        return self.polish(guess @ search(landmarks, self.cells, self.camera.intrinsics, reach))
 
     def polish(self, guess: Array) -> Hypothesis | None:
         """The best pose close to a guess, by the keyframes around it."""
-        if (landmarks := self._gather(guess)) is None:
+        if (landmarks := self._gather(shares := self._shares(guess), guess)) is None:
             return None
-        pose, information = refine(landmarks, np.eye(4), self.cells, self.camera.intrinsics, STEPS)
-        return judged(
-            guess @ pose, np.linalg.inv(information), self._evidence(landmarks, pose), self.trust
-        )
+        step, information = refine(landmarks, np.eye(4), self.cells, self.camera.intrinsics, STEPS)
+        score = self.rescore(list(shares), guess @ step)[0].score
+        evidence = [
+            *cell_evidence(landmarks, step, self.cells, self.camera),
+            score,
+            self._lead(score, guess),
+        ]
+        return judged(guess @ step, np.linalg.inv(information), np.array(evidence), self.trust)
 
-    def _gather(self, guess: Array) -> Landmarks | None:
+    def _lead(self, score: float, guess: Array) -> float:
+        """How far a score is ahead of the best other places. Some scenes match everything well."""
+        offsets = self.stored.positions[[match.keyframe for match in self.matches]] - guess[:3, 3]
+        scores = np.array([match.score for match in self.matches])
+        others = scores[np.linalg.norm(offsets, axis=1) > 2 * KEYFRAME_REACH][:RIVALS]
+        return float((score - others).sum() + (RIVALS - len(others)) * USUAL_LEAD) / RIVALS
+
+    def _shares(self, guess: Array) -> dict[int, float]:
         """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""
         position = guess[:3, 3]
         near = [i for i in self.stored.nearest(position, KEYFRAME_REACH) if i not in self.exclude][
             :KEYFRAMES
         ]
-        if not near:
-            return None
-        distances = np.linalg.norm(self.stored.positions[near] - position, axis=1)
-        shares = np.exp((distances[0] ** 2 - distances**2) / (2 * KEYFRAME_SPREAD**2))
-        used = {i: share for i, share in zip(near, shares.tolist(), strict=True) if share > 0.05}
-        return gather(self.stored, used, guess, self.cells.seen, self.camera.intrinsics)
+        squares = ((self.stored.positions[near] - position) ** 2).sum(axis=1)
+        shares = np.exp((squares[:1] - squares) / (2 * KEYFRAME_SPREAD**2))
+        return {i: share for i, share in zip(near, shares.tolist(), strict=True) if share > 0.1}
 
-    def _evidence(self, landmarks: Landmarks, pose: Array) -> Array:
-        """What speaks for a pose. The calibration weighs the parts."""
-        cells = self.cells
-        u, v, depth = self.camera.project(apply(invert(pose), landmarks.points))
-        row = np.round(v).astype(int).clip(0, cells.seen.shape[0] - 1)
-        column = np.round(u).astype(int).clip(0, cells.seen.shape[1] - 1)
-        cosines = np.einsum("ij,ij->i", landmarks.features, cells.features[row, column])
-        # Road matches road anywhere. What counts is matching here better than a little aside.
-        aside = (
-            cells.features[row, (column + shift).clip(0, cells.seen.shape[1] - 1)]
-            for shift in (-ASIDE, ASIDE)
-        )
-        contrast = cosines - np.einsum("ij,ij->i", landmarks.features, np.add(*aside)) / 2
-        error = np.log(depth) - cells.log_depth[row, column]
-        depth_agrees = np.exp(-((error - landmarks.weights @ error) ** 2) / (2 * 0.15**2))
-        # Near things in the image should have points on them, from the LiDAR's top beam down.
-        hit = np.zeros(cells.seen.shape, np.uint8)
-        hit[row, column] = 1
-        expected = cells.seen & (cells.log_depth < math.log(40))
-        expected[: math.ceil(self.camera.intrinsics[3] - 1)] = False
-        covered = np.count_nonzero(cv2.dilate(hit, np.ones((3, 3), np.uint8))[expected]) / max(
-            np.count_nonzero(expected), 1
-        )
-        weighted = [landmarks.weights @ values for values in (cosines, contrast, depth_agrees)]
-        return np.array(
-            [cosines.mean(), *weighted, covered, math.log(np.count_nonzero(hit.any(axis=0)))]
+    def _gather(self, shares: dict[int, float], guess: Array) -> Landmarks | None:
+        return (
+            gather(self.stored, shares, guess, self.cells.seen, self.camera.intrinsics)
+            if shares
+            else None
         )

@@ -1,6 +1,7 @@
 """The one map builder, behind build_map, merging, re-encoding, Ray and the live node."""
 
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import TracebackType
@@ -12,7 +13,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.model import Model, Surroundings
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.transforms import distance, from_pose, invert
-from cmpr_ros.mapping.index import build_index
+from cmpr_ros.mapping.index import build_index, centred
 from cmpr_ros.mapping.manifest import MapManifest, World
 from cmpr_ros.mapping.packing import (
     PLACE,
@@ -106,9 +107,12 @@ class MapBuilder:
         for stale in files[2:]:  # It may be linked into a map.
             stale.unlink(missing_ok=True)
         np.save(files[2], table)
-        index = build_index(lambda i: unpack_code(self._codes[i]).summary, len(self), manifest.span)
-        with files[3].open("wb") as stream:
-            faiss.write_index(index, faiss.PyCallbackIOWriter(stream.write))
+        summary: Callable[[int], Array] = self._summary
+        if manifest.method == "default":
+            summary = centred(summary, table["place"]["drive"])
+        index = build_index(summary, len(self), manifest.span)
+        with files[3].open("wb") as stream:  # Through Python, a full disk is an OSError.
+            faiss.write_index(index, faiss.PyCallbackIOWriter(stream.write))  # type: ignore[attr-defined]
         self.workspace.publish(
             out or self.workspace.out,
             files,
@@ -128,7 +132,8 @@ class MapBuilder:
     def _store(self, record: bytes) -> None:
         if len(self) >= MAX_KEYFRAMES:
             raise InputError(
-                f"a map holds at most {MAX_KEYFRAMES:,} keyframes; split the area, or raise --spacing"
+                f"a map holds at most {MAX_KEYFRAMES:,} keyframes; split the area, or "
+                "raise --spacing"
             )
         self._scans.append(record)
         self.places.append(unpack_place(record))
@@ -172,6 +177,9 @@ class MapBuilder:
                     unpack_cloud(self._scans[j]).moved(invert(self._pose(i)) @ self._pose(j))
                 )
         return cloud, neighbours
+
+    def _summary(self, i: int) -> Array:
+        return unpack_code(self._codes[i]).summary
 
     def _pose(self, i: int) -> Array:
         return from_pose(self.places[i]["pose"])

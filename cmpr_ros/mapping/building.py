@@ -145,7 +145,8 @@ def _add_drive(builder: MapBuilder, drive: Drive, number: int, spacing: float) -
                 f"{recording.path}: every scan is empty, or has no points 1 to 120 m away"
             )
         raise InputError(
-            f"{recording.path}: no scan has a pose. Scans are stamped {time_range(first, last)} and "
+            f"{recording.path}: no scan has a pose. Scans are stamped "
+            f"{time_range(first, last)} and "
             f"poses {time_range(poses.first, poses.last)}; stamp both by one clock (Ouster: "
             "timestamp_mode TIME_FROM_ROS_TIME), raise --max-pose-gap, or use --odometry"
         )

@@ -66,7 +66,7 @@ class LiveMap:
         )
 
     def _recover(self) -> Path | None:
-        """After a restart the world frame may be another, so the old session is a map of its own."""
+        """A restart may bring another world frame, so the old session is a map of its own."""
         workspace = Workspace(self._out, "live")
         identity, frame, name = json.loads(workspace.job() or '["", "", ""]')
         if identity != self._model.manifest.identity:

@@ -22,7 +22,7 @@ def place_of(map_from_cloud: Array, stamp: int, drive: int, scan: int) -> Array:
 
 def pack_scan(place: Array, cloud: Cloud) -> bytes:
     """Neighbouring points differ little, so their differences are what is compressed."""
-    steps = np.diff(np.round(cloud.xyz.T / STEP).astype(np.int16), prepend=np.int16(0))
+    steps: Array = np.diff(np.round(cloud.xyz.T / STEP).astype(np.int16), prepend=np.int16(0))
     folded = ((steps << 1) ^ (steps >> 15)).astype("<u2", order="C")
     planes = folded.view(np.uint8).reshape(-1, 2).T.tobytes() + cloud.intensity.tobytes()
     packer = zlib.compressobj(1, strategy=zlib.Z_RLE)

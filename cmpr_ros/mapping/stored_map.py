@@ -46,8 +46,7 @@ class Map:
     @cached_property
     def index(self) -> faiss.Index:
         """The views of all keyframes."""
-        with (self.folder / self.manifest.index.name).open("rb") as stream:
-            return faiss.read_index(faiss.PyCallbackIOReader(stream.read))
+        return faiss.read_index(str(self.folder / self.manifest.index.name))
 
     def pose(self, i: int) -> Array:
         """map_from_cloud of a keyframe: the LiDAR's position, with the mapping robot's axes."""

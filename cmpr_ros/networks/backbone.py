@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import timm
 import torch
@@ -49,7 +50,7 @@ class Backbone(nn.Module):
     ) -> None:
         super().__init__()
         try:
-            self.vit = timm.create_model(
+            self.vit: Any = timm.create_model(
                 BACKBONES[settings.name],
                 pretrained=pretrained,
                 img_size=size,
@@ -59,7 +60,7 @@ class Backbone(nn.Module):
             raise InputError(
                 f"cannot load timm/{BACKBONES[settings.name]} from Hugging Face: {error}"
             ) from error
-        vit: timm.models.VisionTransformer = self.vit
+        vit = self.vit
         self.width, self.patch = int(vit.embed_dim), vit.patch_embed.patch_size[0]
         if size[0] % self.patch or size[1] % self.patch:
             raise InputError(f"the camera's size must be a multiple of {self.patch} pixels")
@@ -77,7 +78,7 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """(N, rows, columns, width) patches and the (N, width) class token."""
-        vit: timm.models.VisionTransformer = self.vit
+        vit = self.vit
         tokens = vit.forward_features(pixels)
         return tokens[:, vit.num_prefix_tokens :].unflatten(1, self._grid), tokens[:, 0]
 
@@ -86,7 +87,7 @@ class Backbone(nn.Module):
 
         Late blocks say what things are, not where, so they lose little by seeing pairs of patches.
         """
-        vit: timm.models.VisionTransformer = self.vit
+        vit = self.vit
         half = len(vit.blocks) // 2
         tokens = vit.blocks[:half](vit._pos_embed(vit.patch_embed(pixels)))
         early = tokens[:, 1:]

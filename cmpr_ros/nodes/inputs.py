@@ -83,7 +83,10 @@ class Input:
             and self._node.count_publishers(name)
             and not name.startswith(f"{self._node.get_fully_qualified_name()}/")
         ]
-        return f"nothing on {self.topic} for {SILENCE:g} s; topics of its type: {', '.join(sorted(others)) or 'none'}"
+        return (
+            f"nothing on {self.topic} for {SILENCE:g} s; topics of its type: "
+            f"{', '.join(sorted(others)) or 'none'}"
+        )
 
     def _hear(self, message: Message) -> None:
         self.heard_at = time.monotonic()

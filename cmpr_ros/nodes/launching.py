@@ -1,4 +1,4 @@
-"""Launch arguments from a node's parameters. An empty one leaves the node's default, or the file's."""
+"""Launch arguments from a node's parameters. An empty one changes nothing."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ def parameters(node: Parameters, given: Mapping[str, str]) -> list[str | dict[st
 
 
 def remappings(topics: Sequence[str], given: Mapping[str, str]) -> list[tuple[str, str]]:
-    """The topics that were given. A camera's info lies beside its images, unless it is given too."""
+    """The topics that were given. Unless it is one of them, camera_info lies beside the image."""
     names = {topic: given[topic] for topic in topics if given[topic]}
     if "image" in names:
         camera = names["image"].removesuffix("/compressed").rpartition("/")

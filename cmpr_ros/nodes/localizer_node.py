@@ -71,7 +71,8 @@ class LocalizerNode(Node):
         localizer = Localizer(Map(folder), self._model, self._settings.top_k, self._settings.single)
         localizer.warm_up()
         self.get_logger().info(
-            f"ready: {len(localizer.map)} keyframes from {localizer.map.folder}, on {self._model.image_graph.device}"
+            f"ready: {len(localizer.map)} keyframes from {localizer.map.folder}, on "
+            f"{self._model.image_graph.device}"
         )
         return localizer
 

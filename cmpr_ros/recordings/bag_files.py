@@ -16,7 +16,7 @@ from pathlib import Path
 import apsw
 from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from cmpr_ros.errors import InputError
@@ -49,7 +49,12 @@ RECOVERY = {
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     """The standard messages, which are all that is ever decoded."""
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    if TRANSFORMS not in store.types:
+        store.register(
+            get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS)
+        )
+    return store
 
 
 def group_parts(files: list[Path], folder: Path | None) -> list[tuple[Path, list[Path]]]:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Outgoing:
         return bytes(typestore().serialize_cdr(self.message, self.message.__msgtype__))
 
 
-def build(kind: str, *values: object, **fields: object) -> Message:
+def build(kind: str, *values: Any, **fields: Any) -> Message:
     """A standard message."""
     return typestore().types[kind](*values, **fields)
 

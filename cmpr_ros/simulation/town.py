@@ -52,7 +52,7 @@ class Town:
         rng, length = self._rng, len(self.route)
         style, start = np.zeros((length, 5)), 0
         while start < length:
-            end = start + rng.integers(45, 130)
+            end = start + int(rng.integers(45, 130))
             pavement = rng.choice([0, rng.uniform(1.2, 3.5)], p=[0.25, 0.75])
             style[start:end] = (
                 rng.uniform(3.6, 6.5),
@@ -79,7 +79,7 @@ class Town:
         )
         metre = np.zeros(labels.max() + 1, np.int32)
         metre[labels[rows, columns]] = np.arange(len(pixels))
-        return metre[labels]
+        return metre[labels.astype(int)]
 
     def _add(
         self,

@@ -39,6 +39,9 @@ RIGHT, WRONG, OFF_MAP = 3.0, 10.0, 50.0
 FALSE_FIXES = 0.001
 """The share of off-map images that the threshold is meant to let through."""
 COVERAGE = 0.95
+SMALL = 0.15
+"""The share of the keyframes in a second, smaller map, which shows how the odds grow with size."""
+LEAST_GROWTH = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Trial:
     map_from_view: Array
     on_map: list[Hypothesis]
     off_map: list[Hypothesis]
+    off_small_map: list[Hypothesis]
 
 
 def calibrate(folder: Path, corpus: Corpus) -> Trust:
@@ -119,7 +123,11 @@ def _trials(
             code = localizer.model.encode_image(localizer.viewer(_cropped(frame, width)))
             on_map = localizer.hypotheses(code, unknown)[1]
             off_map = localizer.hypotheses(code, set(np.flatnonzero(near).tolist()))[1]
-            yield Trial(simulated, _placed(corpus, i) @ frame.cloud_from_view, on_map, off_map)
+            stretch = np.roll(np.arange(len(near)) >= SMALL * len(near), rng.integers(len(near)))
+            off_small = localizer.hypotheses(code, set(np.flatnonzero(near | stretch).tolist()))[1]
+            yield Trial(
+                simulated, _placed(corpus, i) @ frame.cloud_from_view, on_map, off_map, off_small
+            )
 
 
 def _cropped(frame: Frame, degrees: float) -> Image:
@@ -132,7 +140,7 @@ def _cropped(frame: Frame, degrees: float) -> Image:
 
 
 def fit(trials: list[Trial], keyframes: int) -> Trust:
-    """Odds by logistic regression, a threshold past the off-map tail, and the covariance's scale."""
+    """Odds by logistic regression, a threshold past the off-map tail, and the errors' scale."""
     kinds = [
         kind
         for simulated in (False, True)
@@ -141,7 +149,7 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
     rows = []
     for kind in kinds:  # Recorded and simulated frames count alike, however many there are.
         for trial in kind:
-            for hypothesis in trial.on_map + trial.off_map:
+            for hypothesis in trial.on_map + trial.off_map + trial.off_small_map:
                 error = distance(hypothesis.map_from_view, trial.map_from_view)
                 if not RIGHT <= error <= WRONG:
                     rows.append([*hypothesis.evidence, error < RIGHT, 1 / len(kind)])
@@ -151,15 +159,17 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
     def best(hypotheses: list[Hypothesis]) -> Hypothesis:
         return max(hypotheses, key=lambda hypothesis: hypothesis.evidence @ weights)
 
-    off_map = [
-        [best(t.off_map).evidence @ weights + bias for t in kind if t.off_map] for kind in kinds
-    ]
-    if not (off_map := [odds for odds in off_map if odds]):
+    def best_odds(groups: list[list[Hypothesis]]) -> list[float]:
+        return [best(group).evidence @ weights + bias for group in groups if group]
+
+    if not (full := best_odds([trial.off_map for trial in trials])):
         raise InputError(
             f"all frames lie within {OFF_MAP:g} m; calibration needs a longer recording"
         )
-    threshold = max(map(_tail, off_map))
-    typical = min(float(np.mean([np.median(odds) for odds in off_map])), threshold - 0.1)
+    small = best_odds([trial.off_small_map for trial in trials]) or full
+    typical = float(np.median(full))
+    threshold = max(_tail(full), _tail(small), typical + 0.1)
+    growth = max(float(np.median(small) - typical) / math.log(SMALL), LEAST_GROWTH)
 
     errors = []
     for kind in kinds:
@@ -183,7 +193,13 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
         else np.ones(2)
     )
     return Trust(
-        tuple(weights.tolist()), bias, threshold, keyframes, typical, *np.sqrt(scales).tolist()
+        tuple(weights.tolist()),
+        bias,
+        threshold,
+        keyframes,
+        typical,
+        growth,
+        *np.sqrt(scales).tolist(),
     )
 
 
@@ -200,10 +216,9 @@ def _logistic(evidence: Array, right: Array, counts: Array) -> tuple[Array, floa
 
 
 def _tail(odds: list[float]) -> float:
-    """The level that FALSE_FIXES of all exceed, by an exponential fit to the highest tenth."""
-    start = np.quantile(odds, 0.9)
-    scale = np.mean([value - start for value in odds if value >= start])
-    return float(start + scale * math.log(0.1 / FALSE_FIXES))
+    """The level that FALSE_FIXES of all exceed, by a normal tail through the highest ones."""
+    middle, high = np.quantile(odds, [0.5, 0.95])
+    return float(middle + (high - middle) * stats.norm.isf(FALSE_FIXES) / stats.norm.ppf(0.95))
 
 
 def _normalised_error(hypothesis: Hypothesis, map_from_view: Array) -> tuple[float, float]:

@@ -10,9 +10,9 @@ from cmpr_ros.training.losses import distances, from_all_ranks, negative_weights
 from cmpr_ros.training.objective import Batch, Figures
 from cmpr_ros.training.photometric import to_float, vary_images
 from cmpr_ros.views.camera import ViewCamera
-from cmpr_ros.views.layout import POSE_SHARPNESS
+from cmpr_ros.views.layout import CELL_TEMPERATURE, POSE_SHARPNESS
 
-CELL_TEMPERATURE, STRIP_TEMPERATURE = 0.06, 0.08
+STRIP_TEMPERATURE = 0.08
 WEIGHTS = {"cell": 1.0, "depth": 2.0, "strip": 0.3, "place": 0.1, "matchability": 0.1, "pose": 0.5}
 WRONG_POSES = 40
 

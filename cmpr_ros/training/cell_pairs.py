@@ -105,7 +105,7 @@ class CellPairs:
     def _scan(
         self, i: int, frame: Frame, turn: Array, rng: np.random.Generator, vary: bool
     ) -> tuple[Array, ScanView]:
-        """scan_from_view, and the view of this frame's scan or a neighbour's, from near its origin."""
+        """scan_from_view, and this frame's scan or a neighbour's, drawn from near its origin."""
         store = self._store
         near = store.around(i, REACH)
         source = int(rng.choice(near)) if near else i
@@ -144,7 +144,7 @@ class CellPairs:
         clouds = [prepared(j) for j in members]
         view = render(self._scan_camera, clouds[0], clouds[1:])
         for _ in range(rng.poisson(1.0) * vary):  # What a passing car or a dark surface hides.
-            row, column = rng.integers(view.depth.shape)
+            row, column = map(rng.integers, view.depth.shape)
             hole = np.s_[row : row + rng.integers(4, 36), column : column + rng.integers(4, 40)]
             view.depth[hole], view.index[hole] = 0, -1
         return scan_from_view, view

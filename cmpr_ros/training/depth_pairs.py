@@ -65,7 +65,7 @@ def vary_depth(depth: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.3:
         depth[: int(rng.uniform(0, 0.25) * height)] = 0
     if rng.random() < 0.4:
-        row, column = rng.integers(depth.shape)
+        row, column = map(rng.integers, depth.shape)
         depth[row : row + height // 3, column : column + width // 8] = 0
     return (depth * rng.uniform(0.85, 1.15)).astype(np.float32)
 

@@ -84,4 +84,4 @@ def _one_way(
 
     valid = target > 0
     shared = covered(agree(depth[inside], target[row, column], settings)) & valid
-    return float(np.count_nonzero(shared) / max(np.count_nonzero(covered(slice(None)) | valid), 1))
+    return float(shared.sum() / max((covered(slice(None)) | valid).sum(), 1))

@@ -6,6 +6,8 @@ IMAGE_CELL, SCAN_CELL = 7, 4
 """Pixels along each side of a cell, the unit that has a feature. Both span the same angles."""
 STRIP_STEP = 4
 """Cells from one upright strip to the next. A strip is two steps wide."""
+CELL_TEMPERATURE = 0.06
+"""Cosines between cell features, divided by this, are the logits of a match."""
 POSE_SHARPNESS = 120.0
 """The weighted mean cosine of cells, times this, is the log-likelihood of a pose."""
 

@@ -35,7 +35,7 @@ class ScanView:
     def cell_points(self) -> Array:
         """(H / 4, W / 4, 3) one measured point for each cell, or zeros.
 
-        It is the one at the cell's centre, unless something clearly nearer, like a pole, crosses it.
+        It is the one at the centre, unless something clearly nearer, like a pole, crosses the cell.
         """
         rows, columns = self.camera.height // SCAN_CELL, self.camera.width // SCAN_CELL
 

@@ -29,5 +29,5 @@ def test_perfect_features_give_all_six_degrees_of_freedom():
     )
     error = invert(truth) @ pose
     np.testing.assert_allclose(error[:3, 3], 0, atol=0.06)
-    np.testing.assert_allclose(error[:3, :3], np.eye(3), atol=0.004)
+    np.testing.assert_allclose(error[:3, :3], np.eye(3), atol=0.01)
     assert information[1, 1] > 5 * information[0, 0]

@@ -10,7 +10,7 @@ from cmpr_ros.localization.results import robot_covariance
 from cmpr_ros.localization.tracking import Tracker
 from cmpr_ros.localization.verification import Hypothesis
 
-TRUST = Trust(threshold=4.0, typical=0.0, keyframes=100)
+TRUST = Trust(threshold=4.0, typical=0.0, growth=0.3, keyframes=100)
 COVARIANCE = np.diag([0.5, 0.3, 0.2, 0.01, 0.01, 0.01]) ** 2
 
 

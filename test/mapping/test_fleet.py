@@ -30,8 +30,9 @@ def kill_a_working_worker():
         time.sleep(0.02)
 
 with tempfile.TemporaryDirectory() as scratch:
-    head = dict(num_cpus=2, include_dashboard=False, object_store_memory=2 * 10**8, temp_dir=scratch)
-    cluster = Cluster(initialize_head=True, head_node_args={**head, "node_ip_address": "127.0.0.1"})
+    head = dict(num_cpus=2, include_dashboard=False, object_store_memory=2 * 10**8)
+    head.update(temp_dir=scratch, node_ip_address="127.0.0.1")
+    cluster = Cluster(initialize_head=True, head_node_args=head)
     threading.Thread(target=kill_a_working_worker, daemon=True).start()
     status = main(["build_map", "--ray", cluster.address, *sys.argv[1:]])
     cluster.shutdown()

@@ -7,7 +7,7 @@ from support.paths import ROOT, contents
 
 import cmpr_ros
 
-# A child for each trial is forked from one warm process, and killed at one line of the storage code.
+# Each trial is forked from one warm process, and killed at one line of the storage code.
 TRIALS = """
 import os, random, shutil, signal, sys
 from pathlib import Path
@@ -21,16 +21,19 @@ def build(out, append, last_line):
         lines += event == "line"
         if lines == last_line:
             os.kill(os.getpid(), signal.SIGKILL)
-        return trace if Path(frame.f_code.co_filename).name in ("workspace.py", "builder.py") else None
+        return trace if frame.f_code.co_filename.endswith(("workspace.py", "builder.py")) else None
     sys.settrace(trace)
     cmpr_ros.build_map(folder / "b.db3", out=out, append=append, threads=1)
     sys.settrace(None)
     return lines
 
-totals = [build(shutil.copytree(folder / "old", folder / f"new{append}"), append, -1) for append in (False, True)]
+def old_map(name):
+    return shutil.copytree(folder / "old", folder / name)
+
+totals = [build(old_map(f"new{append}"), append, -1) for append in (False, True)]
 rng = random.Random(0)
 for trial in range(50):
-    out, last_line = shutil.copytree(folder / "old", folder / f"trial{trial}"), rng.randrange(1, totals[trial % 2])
+    out, last_line = old_map(f"trial{trial}"), rng.randrange(1, totals[trial % 2])
     if not (child := os.fork()):
         build(out, bool(trial % 2), last_line)
         os._exit(0)

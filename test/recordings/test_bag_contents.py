@@ -213,7 +213,10 @@ def test_a_calibration_file_stands_in_for_the_bags(sample, tmp_path):
         f"""image_width: {lens.width}
 image_height: {lens.height}
 camera_name: front
-camera_matrix: {{rows: 3, cols: 3, data: [{lens.fx}, 0, {lens.cx}, 0, {lens.fy}, {lens.cy}, 0, 0, 1]}}
+camera_matrix:
+  rows: 3
+  cols: 3
+  data: [{lens.fx}, 0, {lens.cx}, 0, {lens.fy}, {lens.cy}, 0, 0, 1]
 base_from_camera: {to_pose(sample.image.camera.base_from_camera).tolist()}
 base_from_lidar: {sample.scan.base_from_lidar.tolist()}
 """,

@@ -41,7 +41,7 @@ def test_any_beam_spacing_is_closed_and_the_sky_is_not(beam_step):
 
 
 def test_the_nearest_point_wins_in_every_channel():
-    view = render(CAMERA, joined(wall(20, intensity=250), wall(8, 1.0, half_width=5, intensity=10)))
+    view = render(CAMERA, joined(wall(20, intensity=250), wall(8, half_width=5, intensity=10)))
     depth, brightness, _ = view.channels()[:, 30:60]
     np.testing.assert_allclose(depth[:, 72:88], 8, rtol=1e-4)
     assert brightness[:, 72:88].max() < brightness[:, :40].min()
