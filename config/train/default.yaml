@@ -1,15 +1,16 @@
-# The shipped model. On a CPU, add --batch 8 --steps 1000 for a working model in about an hour.
+# The shipped model's settings, sized for two CPU cores. With a GPU, raise batch, steps and
+# simulated_frames.
 method: default
-validate_every: 500
-steps: 4500
-batch: 64
-learning_rate: 0.002
+steps: 3300
+batch: 8
+learning_rate: 0.0012
 backbone_rate: 0.00012
 block_decay: 0.75
 weight_decay: 0.08
-backbone: {name: dinov2, blocks: 8, trained_blocks: 8, drop_path: 0.12}
+validate_every: 250
+backbone: {name: dinov2, blocks: 8, trained_blocks: 6}
 data:
   held_out: [sequences/04]
   held_out_share: 0.1
-  simulated_frames: 7200
-  simulated_share: 0.4
+  simulated_frames: 1200
+  simulated_share: 0.375
