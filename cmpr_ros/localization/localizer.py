@@ -46,6 +46,7 @@ class Localizer:
                 f"build_map --from-map {folder} --out {folder}"
             )
         self.map, self.model, self.top_k, self.single = stored, model, top_k, single
+        stored.index  # noqa: B018  It is read now, since a rebuild may replace its file.
         self.viewer = ImageViewer(model.manifest.camera)
         self._cells = cell_camera(model.manifest.camera)
         self._tracker = Tracker(model.manifest.trust, len(stored))

@@ -29,6 +29,11 @@ class LiveMap:
     def __len__(self) -> int:
         return len(self._builder)
 
+    @property
+    def frame(self) -> str:
+        """The frame of the first keyframe, which all later poses must be in. Empty before it."""
+        return self._world.frame if len(self) else ""
+
     def offer(self, reading: Reading[Scan], pose_at: PoseAt, frame: str) -> None:
         """Take a scan, if it is a keyframe."""
         if not len(self):  # Until the first keyframe, the frames may still be arriving.
@@ -36,7 +41,6 @@ class LiveMap:
             self._builder.workspace.note(
                 json.dumps([self._model.manifest.identity, frame, self._name])
             )
-        self._world.require_same(World(frame), "the robot")
         if picked := self._picker.pick(reading, pose_at):
             self._builder.add(
                 pack_scan(place_of(picked[0], reading.stamp, 0, self._scans), picked[1])

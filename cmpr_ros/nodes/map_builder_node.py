@@ -60,7 +60,7 @@ class MapBuilderNode(Node):
 
     def _drain(self, patience: float = POSE_WAIT) -> None:
         robot, topic = self._robot, self._live.poses if self._live.poses.trajectory else None
-        frame = robot.world_frame(topic.parent if topic else robot.base)
+        frame = self._map.frame or robot.world_frame(topic.parent if topic else robot.base)
         pose_at = partial(robot.pose, frame, topic=topic)
         while self._waiting:
             arrived, message = self._waiting[0]
@@ -96,7 +96,9 @@ class MapBuilderNode(Node):
         if silence := self._scans.silence():
             self.get_logger().warning(silence, throttle_duration_sec=10)
         elif len(self._map):
-            self.get_logger().info(f"{len(self._map)} keyframes", throttle_duration_sec=10)
+            self.get_logger().info(
+                f"{len(self._map)} keyframes in frame '{self._map.frame}'", throttle_duration_sec=10
+            )
 
 
 def main(ros_args: list[str]) -> None:

@@ -12,6 +12,11 @@ from cmpr_ros.geometry.transforms import from_rows, to_pose
 from cmpr_ros.recordings.recording import Poses
 from cmpr_ros.recordings.tables import read_rows
 
+TUM_COLUMNS = (
+    "t|.*time.*|.*stamp.*",
+    *(f"([tp]|p_.*)?{axis}" for axis in "xyz"),
+    *(f"q(_.*)?{axis}" for axis in "xyzw"),
+)
 LATEST_SECONDS = 10**10
 """No clock in seconds reaches this, so a larger stamp is in nanoseconds."""
 
@@ -30,7 +35,7 @@ def read_pose_file(
     max_gap: float,
 ) -> Trajectory:
     """The robot's path from TUM rows (stamp and pose) or KITTI rows (a matrix for each scan)."""
-    rows = read_rows(path, (8, 12, 16))
+    rows = read_rows(path, (8, 12, 16), TUM_COLUMNS)
     trajectory = Trajectory(max_gap=max_gap)
     if len(rows[0]) == 8:
         for number, (stamp, *values) in enumerate(rows, 1):

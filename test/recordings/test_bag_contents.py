@@ -260,6 +260,21 @@ def test_pose_files_as_people_save_them(sample, tmp_path, layout, saved):
     )
 
 
+def test_a_heading_gives_the_order_of_the_columns(sample, tmp_path):
+    rows = [
+        [s, *to_pose(p)[[0, 1, 2, 6, 3, 4, 5]], "ok"]
+        for s, p in zip(sample.stamps, sample.poses, strict=True)
+    ]
+    lines = [
+        "#timestamp [ns],p_x [m],p_y,p_z,q_w,q_x,q_y,q_z,note",
+        *(",".join(map(str, r)) for r in rows),
+    ]
+    (path := tmp_path / "poses.csv").write_text("\n".join(lines))
+    assert_same_recording(
+        recorded(tmp_path / "b.db3", sample.messages("tf"), poses=str(path)), sample
+    )
+
+
 def test_a_bad_pose_line_is_named(sample, tmp_path, refusal):
     recorded(tmp_path / "b.db3", sample.messages())
     (tmp_path / "poses.txt").write_text("1 0 0 0 0 0 0 1\n2 0 0 zero 0 0 0 1\n")
