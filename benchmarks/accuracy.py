@@ -1,5 +1,6 @@
 """Accuracy on the real validation drives, with the training scans in the map as other places."""
 
+import copy
 from dataclasses import replace
 
 from benchmarks.inputs import Inputs, Rows
@@ -60,6 +61,13 @@ def run(inputs: Inputs) -> Rows:
     ]
     for name, stored, queries, single in cases:
         yield name, *cells(evaluate(Localizer(stored, inputs.model, single=single), queries))
+    trusting = copy.copy(inputs.model)
+    trust = replace(trusting.manifest.trust, typical=-99, threshold=-99 + 1e-6, growth=0)
+    trusting.manifest = replace(trusting.manifest, trust=trust)
+    yield (
+        "0013, single, threshold off",
+        *cells(evaluate(Localizer(plain, trusting, single=True), kitti)),
+    )
     for name, stored, queries in (("0013", other_rig, kitti), ("Argoverse", plain, argoverse)):
         for single in (True, False):
             answers = localize_recording(

@@ -15,6 +15,12 @@ from cmpr_ros.mapping.stored_map import Map
 Grid = tuple[float, float, float, float]
 """fx, fy, cx and cy of the cylinder whose pixels are the image's cells."""
 LEAST_POINTS = 30
+TAPER = 5
+"""Cells from the image's sides over which points fade in."""
+GROUND, GROUND_WEIGHT = 1.3, 0.5
+"""Points this far below the camera count less: a road looks alike from everywhere."""
+PARALLAX = 0.2
+"""A point that the keyframe and the camera see at a wider angle (its tangent) looks different."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,20 @@ def gather(
     parts, view_from_map = [], invert(guess)
     for keyframe, share in shares.items():
         code = stored.code(keyframe)
-        chosen, points = _in_view(code.points, view_from_map @ stored.pose(keyframe), seen, grid)
+        chosen, points = _in_view(
+            code.points, view_from_map @ stored.pose(keyframe), seen, grid, PARALLAX
+        )
         parts.append((points, code.features[chosen], share * (code.matchability[chosen] + 1e-3)))
     points, features, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     if len(points) < LEAST_POINTS:
         return None
+    # The network places things at the image's sides too far in, which would drag the pose back.
+    columns, u = (
+        np.flatnonzero(seen.any(axis=0)),
+        grid[2] - grid[0] * np.arctan2(points[:, 1], points[:, 0]),
+    )
+    weights = weights * (np.minimum(u - columns[0], columns[-1] - u) / TAPER).clip(0.01, 1)
+    weights *= np.where(points[:, 2] < -GROUND, GROUND_WEIGHT, 1)
     return Landmarks(
         points, features * np.float32(1 / FEATURE_SCALE), weights.astype(float) / weights.sum()
     )
@@ -72,11 +87,15 @@ def is_seen(seen: Array, row: int, column: int) -> bool:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _in_view(points: Array, pose: Array, seen: Array, grid: Grid) -> tuple[Array, Array]:
+def _in_view(
+    points: Array, pose: Array, seen: Array, grid: Grid, parallax: float
+) -> tuple[Array, Array]:
     chosen, placed, found = np.empty(len(points), np.int64), np.empty((len(points), 3)), 0
     for i in range(len(points)):
         x, y, z = moved(pose, points[i])
-        if x > max(abs(y), 1.5):
+        dx, dy = x - pose[0, 3], y - pose[1, 3]
+        alike = abs(x * dy - y * dx) < parallax * (x * dx + y * dy)
+        if alike and x > max(abs(y), 1.5):
             u, v, _ = to_cell(x, y, z, grid)
             if is_seen(seen, round(v), round(u)):
                 chosen[found], placed[found, 0], placed[found, 1], placed[found, 2] = i, x, y, z

@@ -71,7 +71,9 @@ class Localizer:
         moves = odom_from_base is not None and not of_camera
         self._tracker.advance(stamp, odom_from_base @ view.robot_from_view if moves else None)
         matches, hypotheses = self.hypotheses(self.model.encode_image(view), exclude)
-        reason = self._tracker.observe(hypotheses)
+        reason = self._tracker.observe(
+            hypotheses, matches[0].map_from_view(self.map) if matches else None
+        )
 
         view_from_robot, best = invert(view.robot_from_view), next(iter(self._tracker.tracks), None)
         if best is not None and (self.model.manifest.method == "default" or best.images > 1):
@@ -115,7 +117,7 @@ class Localizer:
         if code.cells is None:
             return matches, [unverified(self.map, match, trust) for match in matches[:10]]
         rescore = partial(self._rescored, code)
-        verifier = Verifier(self.map, self._cells, trust, code.cells, matches, rescore, exclude)
+        verifier = Verifier(self.map, self._cells, trust, code.cells, rescore, exclude)
         tracks = self._tracker.tracks
         locked = bool(tracks) and tracks[0].sure
         guesses = [
@@ -133,7 +135,7 @@ class Localizer:
                 found += [hypothesis] if hypothesis else []
         if found:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)
-            found[best] = verifier.polish(found[best].map_from_view) or found[best]
+            found[best] = verifier.settle(found[best])
         return matches, found
 
     def _rescored(self, code: ImageCode, keyframes: list[int], map_from_view: Array) -> list[Match]:

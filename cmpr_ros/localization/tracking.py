@@ -17,14 +17,19 @@ TRACKS = 3
 LONGEST_PAUSE = 2.0
 """Seconds without a measurement, after which a track ends."""
 GATE = 20.0
-FRESH_LOOK = 5.0
+FRESH_LOOK = 3.0
 """Metres after which the camera sees enough new things to count as another opinion."""
-MOST_LOOKS = 5.0
+MOST_LOOKS = 12.0
+LOOK_WORTH = 0.18
+DOUBT = 0.8
+"""The share of its looks that a track keeps when an image fits another place better."""
+JUMP = 3.0
+"""Metres from its prediction at which a measurement is no sign of having moved."""
 OTHER_PLACE = 6.0
 LEAD = 0.35
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
-SUPPORT = 0.15
-"""The share of that need which the newest image must meet alone, however good the track."""
+SUPPORT, DROP = -0.5, 0.4
+"""To confirm a track, an image needs this excess, and may fall only this far below its mean."""
 
 
 def same_place(a: Array, b: Array) -> bool:
@@ -34,21 +39,27 @@ def same_place(a: Array, b: Array) -> bool:
 
 @dataclass
 class Track:
-    """A path, and by how much its images have beaten a typical wrong place."""
+    """A path, and by how much its images have beaten a typical wrong place.
+
+    Excess and strength are in units of what one image needs for a fix. A look is counted only while
+    retrieval finds the path by itself, which a wrong one seldom keeps up as the robot moves.
+    """
 
     motion: MotionFilter
     seen_at: int
     latest: Hypothesis | None
     """The newest image's measurement, if it fitted."""
     mean_excess: float
+    looked_from: Array
     images: int = 1
     looks: float = 1.0
+    confirmed: bool = True
     sure: bool = False
 
     @property
     def strength(self) -> float:
-        """Chance agreement averages out as the looks add up."""
-        return self.mean_excess * math.sqrt(self.looks)
+        """At 1, it is enough for a fix."""
+        return self.mean_excess + LOOK_WORTH * (self.looks - 1)
 
 
 class Tracker:
@@ -64,7 +75,6 @@ class Tracker:
         self._stamp = 0
         self._seconds = 0.0
         self._odom_from_view: Array | None = None
-        self._was: list[Array] = []
 
     def advance(self, stamp: int, odom_from_view: Array | None) -> None:
         """Predict each track at a time. A clock that does not go forward ends them all."""
@@ -74,16 +84,21 @@ class Tracker:
         before = self._odom_from_view
         step = None if before is None or odom_from_view is None else invert(before) @ odom_from_view
         self._stamp, self._odom_from_view = stamp, odom_from_view
-        self._was = [track.motion.map_from_view for track in self.tracks]
         for track in self.tracks:
             track.motion.predict(self._seconds, step)
 
-    def observe(self, hypotheses: list[Hypothesis]) -> str:
-        """Take an image's hypotheses in. Says why the first track is no fix, if it is none."""
+    def observe(self, hypotheses: list[Hypothesis], retrieved: Array | None) -> str:
+        """Take an image's hypotheses in. Says why the first track is no fix, if it is none.
+
+        `retrieved` is the best match, which was found without knowing of any track.
+        """
         hypotheses = sorted(hypotheses, key=lambda h: -h.log_odds)
-        for track, was in zip(self.tracks, self._was, strict=True):
-            self._update(track, was, hypotheses)
-        fresh = [Track(MotionFilter(h), self._stamp, h, self._excess(h)) for h in hypotheses]
+        for track in self.tracks:
+            self._update(track, hypotheses, retrieved)
+        fresh = [
+            Track(MotionFilter(h), self._stamp, h, self._excess(h), h.map_from_view)
+            for h in hypotheses
+        ]
         kept: list[Track] = []
         for track in sorted(self.tracks + fresh, key=lambda t: -t.strength):
             if not any(self._repeats(track, other) for other in kept):
@@ -106,36 +121,49 @@ class Tracker:
 
     def _excess(self, hypothesis: Hypothesis) -> float:
         """Capped, so that a run of easy images cannot carry a track far past where it is lost."""
-        return min(max(hypothesis.log_odds - self._typical, -self._need), 2 * self._need)
+        return min(max((hypothesis.log_odds - self._typical) / self._need, -1), 2)
 
-    def _update(self, track: Track, was: Array, hypotheses: list[Hypothesis]) -> None:
-        track.latest = next((h for h in hypotheses if track.motion.surprise(h) < GATE), None)
-        excess = self._excess(track.latest) if track.latest else -0.5 * self._need
-        if track.latest and excess > -0.5 * self._need:
-            track.motion.update(track.latest)
+    def _update(self, track: Track, hypotheses: list[Hypothesis], retrieved: Array | None) -> None:
+        track.latest = latest = next(
+            (h for h in hypotheses if track.motion.surprise(h) < GATE), None
+        )
+        excess = self._excess(latest) if latest else -1.0
+        jumped = (
+            latest is not None and distance(latest.map_from_view, track.motion.map_from_view) > JUMP
+        )
+        track.confirmed = latest is not None and excess > max(SUPPORT, track.mean_excess - DROP)
+        if latest and excess > -1:
+            track.motion.update(latest)
             track.seen_at = self._stamp
-        moved = distance(was, track.motion.map_from_view) / FRESH_LOOK
-        track.images += 1
-        share = max(1 / track.images, min((moved + self._seconds) / MOST_LOOKS, 1))
-        if excess > 0:
-            track.looks = min(track.looks + min(moved, 1), MOST_LOOKS)
-        else:  # Doubt acts faster than trust.
-            share, track.looks = max(share, 0.2), max(track.looks * 0.85, 1)
+        here, track.images = track.motion.map_from_view, track.images + 1
+        share = max(1 / track.images, min(self._seconds, 0.3))
         track.mean_excess += share * (excess - track.mean_excess)
 
+        moved = distance(here, track.looked_from)
+        if latest and not latest.enclosed:
+            # A robot that drives off the map would seem to stop at its end.
+            track.looks, track.mean_excess, track.looked_from = 1.0, excess, here
+        elif not (track.confirmed and same_place(here, hypotheses[0].map_from_view)):
+            track.looks, track.looked_from = max(track.looks * DOUBT, 1), here
+        elif jumped:
+            track.looked_from = here
+        elif moved > FRESH_LOOK / 2 and retrieved is not None and same_place(here, retrieved):
+            track.looks = min(track.looks + min(moved / FRESH_LOOK, 1), MOST_LOOKS)
+            track.looked_from = here
+
     def _doubt(self, hypotheses: list[Hypothesis]) -> str:
-        if not self.tracks or self.tracks[0].strength < self._need:
+        if not self.tracks or self.tracks[0].strength < 1:
             return "no place in the map matches well enough"
         best, *others = self.tracks
-        if best.latest is None or self._excess(best.latest) < SUPPORT * self._need:
+        if best.latest is None or not best.confirmed:
             return "the image does not confirm the tracked place"
-        here, lead = best.latest.map_from_view, LEAD * self._need
+        here = best.latest.map_from_view
         rivals = [h.log_odds for h in hypotheses if not same_place(h.map_from_view, here)]
-        ahead = best.latest.log_odds - max(rivals, default=-math.inf)
+        ahead = (best.latest.log_odds - max(rivals, default=-math.inf)) / self._need
         strongest = max(
             (t.strength for t in others if not same_place(t.motion.map_from_view, here)),
             default=-math.inf,
         )
-        if ahead < -lead or (ahead < lead and best.strength < strongest + lead):
+        if ahead < -LEAD or (ahead < LEAD and best.strength < strongest + LEAD):
             return "several places match"
         return ""

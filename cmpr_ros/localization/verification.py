@@ -8,6 +8,7 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
+from cmpr_ros.geometry.transforms import distance
 from cmpr_ros.localization.evidence import cell_evidence
 from cmpr_ros.localization.landmarks import Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
@@ -18,10 +19,9 @@ from cmpr_ros.views.camera import ViewCamera
 
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
+ENCLOSURE = 15.0
 KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
-STEPS = 5
-RIVALS, USUAL_LEAD = 12, 0.04
-"""A map with fewer keyframes elsewhere is made up with rivals that trail by the usual lead."""
+STEPS, ROUNDS, SETTLED = 5, 3, 0.3
 COARSE_SIGMA = np.array([3.0, 3.0, 0.7, 0.035, 0.035, 0.2])
 """Standard deviations of a keyframe taken for the pose."""
 
@@ -36,20 +36,31 @@ class Hypothesis:
     evidence: Array
     log_odds: float
     """That the place is right."""
+    enclosed: bool = True
+    """Whether there are keyframes on opposite sides of it."""
 
 
-def judged(map_from_view: Array, covariance: Array, evidence: Array, trust: Trust) -> Hypothesis:
-    """A hypothesis by the model's calibration. Before that, the first evidence is its odds."""
+def judged(
+    map_from_view: Array, covariance: Array, evidence: Array, trust: Trust, around: Array
+) -> Hypothesis:
+    """A hypothesis by the model's calibration. Before that, the first evidence is its odds.
+
+    `around` holds the positions of the keyframes near it.
+    """
     scale = np.repeat([trust.position_scale, trust.angle_scale], 3)
     log_odds = evidence @ trust.weights + trust.bias if trust.weights else evidence[0]
-    return Hypothesis(map_from_view, covariance * np.outer(scale, scale), evidence, float(log_odds))
+    offsets = (around - map_from_view[:3, 3])[:, :2]
+    enclosed = bool((offsets @ offsets.T < 0).any())
+    return Hypothesis(
+        map_from_view, covariance * np.outer(scale, scale), evidence, float(log_odds), enclosed
+    )
 
 
 def unverified(stored: Map, match: Match, trust: Trust) -> Hypothesis:
     """For a model without cells, the match is the pose and its score is all the evidence."""
-    return judged(
-        match.map_from_view(stored), np.diag(COARSE_SIGMA**2), np.array([match.score]), trust
-    )
+    pose = match.map_from_view(stored)
+    around = stored.positions[stored.nearest(pose[:3, 3], ENCLOSURE)]
+    return judged(pose, np.diag(COARSE_SIGMA**2), np.array([match.score]), trust, around)
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,6 @@ class Verifier:
     """One pixel for each cell."""
     trust: Trust
     cells: ImageCells
-    matches: list[Match]
-    """The image's shortlist, re-ranked."""
     rescore: Callable[[list[int], Array], list[Match]]
     """Gives the re-ranked matches of some keyframes, facing the way of a pose."""
     exclude: Collection[int] = ()
@@ -79,29 +88,29 @@ class Verifier:
             return None
         step, information = refine(landmarks, np.eye(4), self.cells, self.camera.intrinsics, STEPS)
         score = self.rescore(list(shares), guess @ step)[0].score
-        evidence = [
-            *cell_evidence(landmarks, step, self.cells, self.camera),
-            score,
-            self._lead(score, guess),
-        ]
-        return judged(guess @ step, np.linalg.inv(information), np.array(evidence), self.trust)
+        evidence = np.append(cell_evidence(landmarks, step, self.cells, self.camera), score)
+        around = self.stored.positions[self._near(guess, ENCLOSURE)]
+        return judged(guess @ step, np.linalg.inv(information), evidence, self.trust, around)
 
-    def _lead(self, score: float, guess: Array) -> float:
-        """How far a score is ahead of the best other places. Some scenes match everything well."""
-        offsets = self.stored.positions[[match.keyframe for match in self.matches]] - guess[:3, 3]
-        scores = np.array([match.score for match in self.matches])
-        others = scores[np.linalg.norm(offsets, axis=1) > 2 * KEYFRAME_REACH][:RIVALS]
-        return float((score - others).sum() + (RIVALS - len(others)) * USUAL_LEAD) / RIVALS
+    def settle(self, hypothesis: Hypothesis) -> Hypothesis:
+        """Polish a pose until it stays put, since each move brings other keyframes into play."""
+        for _ in range(ROUNDS):
+            before = hypothesis.map_from_view
+            hypothesis = self.polish(before) or hypothesis
+            if distance(before, hypothesis.map_from_view) < SETTLED:
+                break
+        return hypothesis
 
     def _shares(self, guess: Array) -> dict[int, float]:
         """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""
         position = guess[:3, 3]
-        near = [i for i in self.stored.nearest(position, KEYFRAME_REACH) if i not in self.exclude][
-            :KEYFRAMES
-        ]
+        near = self._near(guess, KEYFRAME_REACH)[:KEYFRAMES]
         squares = ((self.stored.positions[near] - position) ** 2).sum(axis=1)
         shares = np.exp((squares[:1] - squares) / (2 * KEYFRAME_SPREAD**2))
         return {i: share for i, share in zip(near, shares.tolist(), strict=True) if share > 0.1}
+
+    def _near(self, pose: Array, radius: float) -> list[int]:
+        return [i for i in self.stored.nearest(pose[:3, 3], radius) if i not in self.exclude]
 
     def _gather(self, shares: dict[int, float], guess: Array) -> Landmarks | None:
         return (

@@ -94,8 +94,9 @@ class Workspace:
                 _settle(part)
             (part := out / f"{MANIFEST}.part").write_bytes(manifest_bytes(describe(stored)))
             os.fsync(folder)
+            _sync(part)
             old, keep = keep, keep | {file.name for file in stored}
-            _settle(part)
+            part.replace(out / MANIFEST)
             os.fsync(folder)
             keep -= old - {file.name for file in stored}
         finally:
@@ -111,7 +112,11 @@ class Workspace:
         os.close(self._lock)
 
 
-def _settle(part: Path) -> None:
-    with part.open("rb") as stream:
+def _sync(path: Path) -> None:
+    with path.open("rb") as stream:
         os.fsync(stream.fileno())
+
+
+def _settle(part: Path) -> None:
+    _sync(part)
     part.replace(part.with_suffix(""))

@@ -168,7 +168,7 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
         )
     small = best_odds([trial.off_small_map for trial in trials]) or full
     typical = float(np.median(full))
-    threshold = max(_tail(full), _tail(small), typical + 0.1)
+    threshold = max(_tail(full), typical + 0.1)
     growth = max(float(np.median(small) - typical) / math.log(SMALL), LEAST_GROWTH)
 
     errors = []
@@ -209,9 +209,11 @@ def _logistic(evidence: Array, right: Array, counts: Array) -> tuple[Array, floa
 
     def loss(p: Array) -> float:
         fitted = special.log_expit(signs * (inputs @ p[1:] + p[0]))
-        return float(1e-3 * p @ p - np.average(fitted, weights=counts))
+        return float(0.01 * p[1:] @ p[1:] - np.average(fitted, weights=counts))
 
-    p = optimize.minimize(loss, np.zeros(1 + len(mean))).x
+    # All evidence is in favour. A negative weight would only fit the quirks of a few drives.
+    bounds = [(None, None), *[(0, None)] * len(mean)]
+    p = optimize.minimize(loss, np.zeros(1 + len(mean)), bounds=bounds).x
     return p[1:] / spread, float(p[0] - p[1:] @ (mean / spread))
 
 

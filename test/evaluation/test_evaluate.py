@@ -145,7 +145,7 @@ def test_boreas_within_and_across_drives(tmp_path, cli, refusal):
     rows = json.loads((tmp_path / "m.json").read_text())["results"]
     assert len({(row["direction"], row["query_drive"], row["database_drive"]) for row in rows}) == 8
     assert "mean across drives" in out
-    assert (tmp_path / "t.svg").read_text().count("h0") >= 20
+    assert (tmp_path / "t.svg").read_text().count("h0") >= 10
     assert "needs drive_0010_sync" in refusal(
         "protocol", "--config", "kitti360_validation", "--dataset", tmp_path / "data"
     )

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,9 +24,9 @@ def follow(frames, odometry=None, keyframes=100):
     tracker, fixes = Tracker(TRUST, keyframes), []
     for i, hypotheses in enumerate(frames):
         tracker.advance(i * SECOND // 10, odometry and odometry[i])
-        fixes.append(
-            None if tracker.observe(hypotheses) else tracker.tracks[0].motion.map_from_view
-        )
+        best = max(hypotheses, key=lambda hypothesis: hypothesis.log_odds, default=None)
+        doubt = tracker.observe(hypotheses, best and best.map_from_view)
+        fixes.append(None if doubt else tracker.tracks[0].motion.map_from_view)
     return fixes
 
 
@@ -54,6 +55,16 @@ def test_weak_matches_add_up_along_a_path_but_not_on_the_spot():
 def test_weak_matches_that_jump_about_do_not_add_up():
     places = np.random.default_rng(0).uniform(0, 5000, 100)
     assert all(fix is None for fix in follow([[at(x, 3.5)] for x in places]))
+
+
+def test_driving_off_the_map_is_not_taken_for_stopping_at_its_end():
+    on_map, past_its_end = (
+        [[at(i, 2.8)] for i in range(40)],
+        [[replace(at(40, 2.8), enclosed=False)]] * 20,
+    )
+    fixes = follow(on_map + past_its_end)
+    assert fixes[39] is not None
+    assert all(fix is None for fix in fixes[40:])
 
 
 def test_a_look_alike_does_not_pull_a_track_away():
@@ -92,7 +103,7 @@ def test_noise_is_smoothed_on_a_curve(with_odometry):
 def test_a_clock_that_jumps_back_ends_the_tracks():
     tracker = Tracker(TRUST, 100)
     tracker.advance(50 * SECOND, None)
-    tracker.observe([at(0, 9)])
+    tracker.observe([at(0, 9)], None)
     tracker.advance(0, None)
     assert tracker.tracks == []
 

@@ -17,8 +17,6 @@ from cmpr_ros.mapping.live import LiveMap
 from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.workspace import Workspace
 from cmpr_ros.recordings.outgoing import outgoing
-from cmpr_ros.simulation.drive import SimulatedDrive
-from cmpr_ros.simulation.settings import PassSettings
 
 
 @pytest.fixture
@@ -172,17 +170,16 @@ def test_a_crashed_live_session_is_recovered(bags, model, tmp_path):
     )
 
 
-def test_odometry_finds_the_path_of_a_bag_without_poses(tmp_path, cli, refusal):
+def test_odometry_finds_the_path_of_a_bag_without_poses(kitti, tmp_path, cli, refusal):
     pytest.importorskip("kiss_icp")
-    drive = SimulatedDrive(PassSettings(town=3, length=200, speed=3, camera_rate=0))
+    drive = cmpr_ros.open_recording(kitti / "kitti.db3")
     recorded(bag := tmp_path / "b.db3", outgoing(scans=itertools.islice(drive.scans(), 40)))
     cli("build_map", "--bag", bag, "--odometry", "--out", tmp_path / "map")
     stored = cmpr_ros.Map(tmp_path / "map")
-    first, last = (drive.poses().at(int(stamp)) for stamp in stored.places["stamp"][[0, -1]])
-    assert distance(first, last) > 9
-    assert (
-        distance(invert(stored.pose(0)) @ stored.pose(len(stored) - 1), invert(first) @ last) < 0.5
-    )
+    # The first sweeps are registered with no idea of the speed.
+    first, last = (drive.poses().at(int(stamp)) for stamp in stored.places["stamp"][[2, -1]])
+    assert distance(first, last) > 30
+    assert distance(invert(stored.pose(2)) @ stored.pose(len(stored) - 1), invert(first) @ last) < 1
     assert "frame of its own" in refusal(
         "build_map", "--bag", bag, "--odometry", "--append", "--out", tmp_path / "map"
     )

@@ -123,9 +123,13 @@ def test_utm_coordinates_change_nothing_by_a_millimetre(sample, tmp_path):
             [*sample.messages("tf"), *poses_on(sample, "odom", change=shift.__matmul__)],
         )
         cmpr_ros.build_map(tmp_path / f"{name}.db3", out=tmp_path / name)
-        results.append(
-            invert(shift) @ cmpr_ros.open_localizer(tmp_path / name).locate(sample.image).pose
+        localizer = cmpr_ros.open_localizer(tmp_path / name)
+        *_, last = (
+            localizer.locate(r.load(), r.stamp)
+            for r in cmpr_ros.open_recording(tmp_path / f"{name}.db3").images()
         )
+        tracked = localizer._tracker.tracks[0].motion.map_from_view
+        results.append(invert(shift) @ [tracked, last.candidates[0].pose])
     np.testing.assert_allclose(*results, atol=1e-3)
 
 

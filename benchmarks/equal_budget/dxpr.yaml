@@ -1,0 +1,7 @@
+# One of three runs on the same frames with the same number of pairs.
+extends: dxpr
+steps: 60
+batch: 8
+data: {held_out: [sequences/04], held_out_share: 0, simulated_frames: 0}
+headings: 2
+camera: {width: 364, height: 84}

@@ -1,0 +1,6 @@
+# One of three runs on the same frames with the same number of pairs.
+extends: geounipr
+steps: 60
+batch: 8
+data: {held_out: [sequences/04], held_out_share: 0, simulated_frames: 0}
+headings: 2
