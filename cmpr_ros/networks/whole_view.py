@@ -53,7 +53,7 @@ class DepthEncoding(nn.Module):
         self.register_buffer("rays", torch.tensor(camera.rays).permute(2, 0, 1), persistent=False)
 
     def forward(self, view: Tensor) -> Tensor:
-        depth = torch.where(view[:, :1] > 0, view[:, :1], FARTHEST).clamp(1, FARTHEST)
+        depth = torch.where(view[:, :1] > 0, view[:, :1], FARTHEST).clamp(1.0, FARTHEST)
         log_depth = 4 * depth.log() / math.log(FARTHEST) - 2
         if self.encoding == "xyz":
             return depth * self.rays / depth.new_tensor([FARTHEST / 4, 15, 4]).view(3, 1, 1)

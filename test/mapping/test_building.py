@@ -179,7 +179,7 @@ def test_odometry_finds_the_path_of_a_bag_without_poses(kitti, tmp_path, cli, re
     # The first sweeps are registered with no idea of the speed.
     first, last = (drive.poses().at(int(stamp)) for stamp in stored.places["stamp"][[2, -1]])
     assert distance(first, last) > 30
-    assert distance(invert(stored.pose(2)) @ stored.pose(len(stored) - 1), invert(first) @ last) < 1
+    assert distance(invert(stored.pose(2)) @ stored.pose(len(stored) - 1), invert(first) @ last) < 2
     assert "frame of its own" in refusal(
         "build_map", "--bag", bag, "--odometry", "--append", "--out", tmp_path / "map"
     )

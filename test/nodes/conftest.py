@@ -96,6 +96,16 @@ class Robot:
             assert time.monotonic() < deadline, [process.output for process in self.processes]
             self._executor.spin_once(timeout_sec=0.02)
 
+    def repeat_until(self, sent, condition):
+        """A message that is sent just as its reader is discovered can be lost."""
+        for _ in range(4):
+            again = time.monotonic() + 6
+            self.until(lambda again=again: condition() or time.monotonic() > again)
+            if condition():
+                return
+            self.send(sent)
+        self.until(condition, 10)
+
     def listen(self, topic, kind):
         self.node.create_subscription(kind, topic, self.heard[topic].append, 100)
 

@@ -39,7 +39,7 @@ def play(robot, messages, reliable=True):
         count = len(robot.heard[MATCHES])
         robot.send(each, reliable)
         if each.topic.startswith("image"):
-            robot.until(lambda count=count: len(robot.heard[MATCHES]) > count)
+            robot.repeat_until(each, lambda count=count: len(robot.heard[MATCHES]) > count)
     return [np.frombuffer(message.data, MATCH) for message in robot.heard[MATCHES][first:]]
 
 
@@ -110,7 +110,9 @@ def test_bad_frames_give_a_throttled_warning_and_no_fix(robot, town, sample):
     }
     for words, message in bad.items():
         robot.send(Outgoing(0, "image", message))
-        robot.until(lambda words=words: words in robot.status["reason"])
+        robot.repeat_until(
+            Outgoing(0, "image", message), lambda words=words: words in robot.status["reason"]
+        )
     assert not robot.heard[POSE]
     assert 1 <= node.output.count("skipped a frame") < len(bad)
     play(robot, camera(sample))
