@@ -28,15 +28,26 @@ def cells(found: Metrics) -> tuple[str, ...]:
 
 
 def run(inputs: Inputs) -> Rows:
+    """KITTI road has frames of drive 0013 itself, which are no other places. So both are run."""
+    yield ("with all training scans",)
+    yield from rows(inputs, without="")
+    yield ("without KITTI road",)
+    yield from rows(inputs, without="kitti_road")
+
+
+def rows(inputs: Inputs, without: str) -> Rows:
+    """All cases, with one training set left out of the map."""
+
     def mapped(name: str, *sources: Map | Recording) -> Map:
-        if (out := inputs.maps / name).exists():
+        if (out := inputs.maps / f"{name}{without}").exists():
             return Map(out)
         parts = [s if isinstance(s, Map) else Drive(s, s.poses()) for s in sources]
         return build(parts, inputs.model, MapSettings(str(out)))
 
-    others = mapped(
-        "others", *(elsewhere(r, i) for i, r in enumerate(find_recordings(inputs.data / "train")))
-    )
+    training = [
+        r for r in find_recordings(inputs.data / "train") if not (without and without in r.name)
+    ]
+    others = mapped("others", *(elsewhere(r, i) for i, r in enumerate(training)))
     kitti, argoverse = (
         Varied(open_recording(path)) for path in (inputs.kitti(), inputs.data / "val/argoverse")
     )
