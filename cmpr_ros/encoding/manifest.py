@@ -27,7 +27,7 @@ class Trust:
     typical: float = -1.0
     """The log-odds that the best place usually gets when the true one is not in that map."""
     growth: float = 0.0
-    """How much both rise each time that the map grows by a factor of e."""
+    """How much the threshold rises each time that the map grows by a factor of e."""
     position_scale: float = 1.0
     """With `angle_scale`, widens the solver's standard deviations to the errors seen."""
     angle_scale: float = 1.0

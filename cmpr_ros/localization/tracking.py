@@ -58,7 +58,7 @@ class Track:
 
     @property
     def strength(self) -> float:
-        """At 1, it is enough for a fix."""
+        """At 1, it is enough for a fix in a map of the calibration's size."""
         return self.mean_excess + LOOK_WORTH * (self.looks - 1)
 
 
@@ -68,8 +68,9 @@ class Tracker:
     def __init__(self, trust: Trust, keyframes: int) -> None:
         # A larger map has more chances to hold a look-alike.
         growth = trust.growth * math.log(max(keyframes / trust.keyframes, 1))
-        self._typical = trust.typical + growth
+        self._typical = trust.typical
         self._need = trust.threshold - trust.typical
+        self._enough = 1 + growth / self._need
         self.tracks: list[Track] = []
         """The strongest first."""
         self._stamp = 0
@@ -152,7 +153,7 @@ class Tracker:
             track.looked_from = here
 
     def _doubt(self, hypotheses: list[Hypothesis]) -> str:
-        if not self.tracks or self.tracks[0].strength < 1:
+        if not self.tracks or self.tracks[0].strength < self._enough:
             return "no place in the map matches well enough"
         best, *others = self.tracks
         if best.latest is None or not best.confirmed:

@@ -82,7 +82,13 @@ def write_model(network: Network, config: TrainConfig, corpus: Corpus, folder: P
         write_graphs(module, torch.tensor(example), names, folder, name)
         with torch.no_grad():
             expected = module(torch.tensor(example))[0].numpy()
-        cosine = float((Graph(folder, name, "cpu", 0)(example)[0] * expected).sum(axis=-1).mean())
+        cosine, int8 = _agreement(folder, name, example, expected), folder / f"{name}.int8.onnx"
+        if not cosine >= LEAST_COSINE and int8.exists():
+            log.warning(
+                "%s graph: int8 loses too much (cosine %.3f), so it runs in float", name, cosine
+            )
+            int8.unlink()
+            cosine = _agreement(folder, name, example, expected)
         log.info("%s graph: mean cosine with torch %.4f", name, cosine)
         if not cosine >= LEAST_COSINE:
             raise InputError(
@@ -93,6 +99,10 @@ def write_model(network: Network, config: TrainConfig, corpus: Corpus, folder: P
     (folder / TRAINING_SETTINGS).write_text(json.dumps(asdict(config), indent=1) + "\n")
     write_manifest(folder, manifest)
     return manifest
+
+
+def _agreement(folder: Path, name: str, example: Array, expected: Array) -> float:
+    return float((Graph(folder, name, "cpu", 0)(example)[0] * expected).sum(axis=-1).mean())
 
 
 def _manifest(config: TrainConfig) -> Manifest:
