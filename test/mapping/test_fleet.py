@@ -31,7 +31,8 @@ def kill_a_working_worker():
 
 with tempfile.TemporaryDirectory() as scratch:
     head = dict(num_cpus=2, include_dashboard=False, object_store_memory=2 * 10**8)
-    head.update(temp_dir=scratch, node_ip_address="127.0.0.1")
+    head.update(node_ip_address="127.0.0.1")
+    os.environ["RAY_TMPDIR"] = scratch
     cluster = Cluster(initialize_head=True, head_node_args=head)
     threading.Thread(target=kill_a_working_worker, daemon=True).start()
     status = main(["build_map", "--ray", cluster.address, *sys.argv[1:]])

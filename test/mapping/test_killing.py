@@ -21,7 +21,8 @@ def build(out, append, last_line):
         lines += event == "line"
         if lines == last_line:
             os.kill(os.getpid(), signal.SIGKILL)
-        return trace if frame.f_code.co_filename.endswith(("workspace.py", "builder.py")) else None
+        watched = ("mapping/workspace.py", "mapping/builder.py")
+        return trace if frame.f_code.co_filename.endswith(watched) else None
     sys.settrace(trace)
     cmpr_ros.build_map(folder / "b.db3", out=out, append=append, threads=1)
     sys.settrace(None)
