@@ -1,8 +1,9 @@
 """Launch arguments from a node's parameters. An empty one changes nothing."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import yaml
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.nodes.settings import Parameters, parameter_fields
@@ -22,10 +23,7 @@ def parameters(node: Parameters, given: Mapping[str, str]) -> list[str | dict[st
     """The parameter file, then the arguments that were given."""
     defaults = {f.name: f.default for f in parameter_fields(node)} | {"use_sim_time": False}
     values: dict[str, object] = {
-        # Launch reads each value as YAML, so text is quoted to keep it text.
-        name: json.dumps(given[name], ensure_ascii=False)
-        if isinstance(default, str)
-        else given[name]
+        name: given[name] if isinstance(default, str) else yaml.safe_load(given[name])
         for name, default in defaults.items()
         if given[name]
     }

@@ -18,7 +18,7 @@ def test_colcon_installs_every_verb_and_file(installed, robot):
 def test_launch_arguments():
     given = dict.fromkeys(arguments(LOCALIZER, ["image", "camera_info"]), "")
     given.update(map="2024", top_k="3", image="/front/image_raw/compressed")
-    assert parameters(LOCALIZER, given) == [{"map": '"2024"', "top_k": "3"}]
+    assert parameters(LOCALIZER, given) == [{"map": "2024", "top_k": 3}]
     assert dict(remappings(["image", "camera_info"], given))["camera_info"] == "/front/camera_info"
     with pytest.raises(InputError, match="does not exist"):
         parameters(LOCALIZER, {**given, "params_file": "nowhere.yaml"})
