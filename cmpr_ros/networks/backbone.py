@@ -60,7 +60,7 @@ class Backbone(nn.Module):
             raise InputError(
                 f"cannot load timm/{BACKBONES[settings.name]} from Hugging Face: {error}"
             ) from error
-        vit = self.vit
+        vit: Any = self.vit
         self.width, self.patch = int(vit.embed_dim), vit.patch_embed.patch_size[0]
         if size[0] % self.patch or size[1] % self.patch:
             raise InputError(f"the camera's size must be a multiple of {self.patch} pixels")
@@ -78,7 +78,7 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """(N, rows, columns, width) patches and the (N, width) class token."""
-        vit = self.vit
+        vit: Any = self.vit
         tokens = vit.forward_features(pixels)
         return tokens[:, vit.num_prefix_tokens :].unflatten(1, self._grid), tokens[:, 0]
 
@@ -87,7 +87,7 @@ class Backbone(nn.Module):
 
         Late blocks say what things are, not where, so they lose little by seeing pairs of patches.
         """
-        vit = self.vit
+        vit: Any = self.vit
         half = len(vit.blocks) // 2
         tokens = vit.blocks[:half](vit._pos_embed(vit.patch_embed(pixels)))
         early = tokens[:, 1:]

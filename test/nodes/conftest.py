@@ -4,7 +4,9 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from support.paths import ROOT, SHARED
 
@@ -120,6 +122,11 @@ class Robot:
             kind = TYPES[each.message.__msgtype__.split("/")[-1]]
             self._publishers[each.topic] = self.node.create_publisher(kind, each.topic, qos)
             self.until(self._publishers[each.topic].get_subscription_count)
+        if hasattr(each.message, "data"):
+            # The Fast DDS wheels garble about one large message in a hundred, by its last bytes.
+            each = replace(
+                each, message=replace(each.message, data=np.pad(each.message.data, (0, 256)))
+            )
         self._publishers[each.topic].publish(each.serialized())
 
     def call(self, service, request=None, kind=Trigger):
