@@ -69,5 +69,5 @@ def build_index(summary: Callable[[int], Array], keyframes: int, span: int) -> f
         index.k_factor = 4
     if "IVF" in kind:
         lists = faiss.extract_index_ivf(index)
-        lists.nprobe = lists.nlist // 2
+        lists.nprobe = lists.nlist // 8
     return index
