@@ -17,6 +17,7 @@ BACKBONES = {
     "dinov2": "vit_small_patch14_dinov2.lvd142m",
     "dinov3": "vit_small_patch16_dinov3.lvd1689m",
 }
+EARLY_SHARE = 3 / 8
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,18 @@ class Backbone(nn.Module):
         tokens = vit.forward_features(pixels)
         return tokens[:, vit.num_prefix_tokens :].unflatten(1, self._grid), tokens[:, 0]
 
-    def early_and_late(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The patches after half of the blocks, and after all of them at half the columns.
+    def early_and_late(self, pixels: Tensor, merge: nn.Module) -> tuple[Tensor, Tensor]:
+        """The patches after the early blocks, and after all of them at half the columns.
 
-        Late blocks say what things are, not where, so they lose little by seeing pairs of patches.
+        Late blocks say what things are, not where, so they lose little by seeing pairs of patches:
+        their mean, and what `merge` makes of their difference.
         """
         vit: Any = self.vit
-        half = len(vit.blocks) // 2
-        tokens = vit.blocks[:half](vit._pos_embed(vit.patch_embed(pixels)))
+        count = math.ceil(EARLY_SHARE * len(vit.blocks))
+        tokens = vit.blocks[:count](vit._pos_embed(vit.patch_embed(pixels)))
         early = tokens[:, 1:]
-        pairs = early.unflatten(1, (-1, 2)).mean(2)
-        late = vit.blocks[half:](torch.cat([tokens[:, :1], pairs], dim=1))[:, 1:]
+        left, right = early.unflatten(1, (-1, 2)).unbind(2)
+        pairs = (left + right) / 2 + merge(left - right)
+        late = vit.blocks[count:](torch.cat([tokens[:, :1], pairs], dim=1))[:, 1:]
         rows = self._grid[0]
         return vit.norm(early).unflatten(1, (rows, -1)), vit.norm(late).unflatten(1, (rows, -1))

@@ -44,6 +44,8 @@ class ImageEncoder(nn.Module):
     def __init__(self, settings: BackboneSettings, camera: ViewCamera, pretrained: bool) -> None:
         super().__init__()
         self.backbone = Backbone(settings, (camera.height, camera.width), pretrained)
+        self.merge = nn.Linear(self.backbone.width, self.backbone.width, bias=False)
+        nn.init.zeros_(self.merge.weight)
         self.from_early = nn.Linear(self.backbone.width, 4 * 96)
         self.from_late = nn.Linear(self.backbone.width, 8 * 96)
         self.edges = NormedConv(4, 32, IMAGE_CELL, IMAGE_CELL)
@@ -58,7 +60,7 @@ class ImageEncoder(nn.Module):
         share = seen.mean((2, 3), keepdim=True) + 1e-4
         colour = (colour - colour.mean((2, 3), keepdim=True) / share) * seen
         colour = colour * ((colour * colour).mean((1, 2, 3), keepdim=True) / share + 1e-4).rsqrt()
-        early, late = self.backbone.early_and_late(colour)
+        early, late = self.backbone.early_and_late(colour, self.merge)
         patches = self.from_early(early) + self.from_late(late).unflatten(3, (2, -1)).flatten(2, 3)
         cells = functional.pixel_shuffle(patches.permute(0, 3, 1, 2), 2)
         edges = self.edges(torch.cat([colour, seen], dim=1)).relu()

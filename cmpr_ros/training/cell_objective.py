@@ -13,8 +13,19 @@ from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import CELL_TEMPERATURE, POSE_SHARPNESS
 
 STRIP_TEMPERATURE = 0.08
-WEIGHTS = {"cell": 1.0, "depth": 2.0, "strip": 0.3, "place": 0.1, "matchability": 0.1, "pose": 0.5}
+WEIGHTS = {
+    "cell": 1.0,
+    "depth": 2.0,
+    "strip": 0.3,
+    "place": 0.1,
+    "matchability": 0.1,
+    "pose": 0.7,
+    "verdict": 0.3,
+}
+VERDICT_SHARPNESS = 25.0
 WRONG_POSES = 40
+TURNS = 4
+"""Cells of heading to each side that a wrong place may choose from."""
 
 
 class CellObjective(nn.Module):
@@ -34,11 +45,12 @@ class CellObjective(nn.Module):
         with torch.autocast(rgba.device.type, enabled=False):
             measured = batch["depth"] > 0
             error = (image.scalar - batch["depth"].clamp(min=1).log()).abs()
-            apart = distances(batch["place"]).roll(1, 1).diagonal() > self.settings.radius
+            apart = distances(batch["place"]) > self.settings.radius
             figures = {
                 "depth": _mean(error, measured),
                 **cell_losses(image.features, scan.features, scan.scalar, batch, apart),
                 **pose_loss(image.features, scan.features, scan.scalar, batch, self.cells),
+                **verdict_loss(image.features, scan.features, scan.scalar, batch, apart),
                 **self._strip_losses(image.strips, scan.strips, batch),
             }
         total = torch.stack([weight * figures[name] for name, weight in WEIGHTS.items()]).sum()
@@ -80,9 +92,9 @@ def cell_losses(
 ) -> Figures:
     """Each chosen scan cell must pick out its place in the image, and that place must pick it.
 
-    The cells of the batch's previous example are further negatives, where `apart` allows.
+    The cells of the example's rival are further negatives, where `apart` allows.
     """
-    rows, columns = image.shape[2:]
+    rows, columns, apart = *image.shape[2:], _rivals(apart).diagonal()
     used, cells = batch["cells"] >= 0, batch["cells"].clamp(min=0)
     corners, shares = _bilinear(batch["targets"], rows, columns)
     image, scan = image.flatten(2).transpose(1, 2), scan.flatten(2).transpose(1, 2)
@@ -95,7 +107,7 @@ def cell_losses(
     def against(queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         queries = queries / CELL_TEMPERATURE
         own = queries @ keys.transpose(1, 2)
-        other = (queries @ keys.roll(1, 0).transpose(1, 2)).logsumexp(2)
+        other = (queries @ _rivals(keys).transpose(1, 2)).logsumexp(2)
         return own, torch.logaddexp(own.logsumexp(2), other.masked_fill(~apart[:, None], -1e4))
 
     logits, total = against(from_scan, image)
@@ -124,6 +136,7 @@ def pose_loss(
     count, device, chosen = len(image), image.device, batch["cells"].clamp(min=0)
     spread = torch.tensor([1.8, 0.4, 0.008], device=device)
     scattered = spread * torch.randn(count, WRONG_POSES, 3, device=device)
+    scattered[:, ::5] *= 3
     towards_scan = functional.pad(batch["origin"][:, None, :2], (0, 1))
     shares = torch.tensor([0, -0.5, -0.25, 0.25, 0.5, 0.75, 1], device=device)[:, None]
     offsets = torch.cat([shares * towards_scan, scattered], dim=1)
@@ -142,13 +155,48 @@ def pose_loss(
     sampled = (
         cosines.gather(2, corners.view(count, chosen.shape[1], -1)).view_as(parts) * parts
     ).sum(2)
-    weights = matchability.flatten(1).gather(1, chosen).sigmoid() * (batch["cells"] >= 0)
-    scores = (weights[:, None] @ sampled.view_as(u))[:, 0] / weights.sum(1, keepdim=True).clamp(
-        min=1e-3
-    )
+    scores = (_weights(matchability, batch)[:, None] @ sampled.view_as(u))[:, 0]
     error = (offsets * offsets.new_tensor([1, 1, 30])).norm(dim=2)
     loss = functional.cross_entropy(POSE_SHARPNESS * scores, (-((error / 0.3) ** 2) / 2).softmax(1))
     return {"pose": loss, "pose_error": error.gather(1, scores.argmax(1, keepdim=True)).mean()}
+
+
+def verdict_loss(
+    image: Tensor, scan: Tensor, matchability: Tensor, batch: Batch, apart: Tensor
+) -> Figures:
+    """Every true pair must score above every scan laid over another image, at its best heading.
+
+    Pairs of all rigs and lights compete, so that one threshold can serve them all.
+    """
+    each = torch.arange(len(image), device=image.device)[:, None]
+    chosen = scan.flatten(2).transpose(1, 2)[each, batch["cells"].clamp(min=0)]
+    weighted = chosen * _weights(matchability, batch)[..., None]
+    corners, shares = _bilinear(batch["targets"], *image.shape[2:])
+    drawn = image.new_zeros(len(image), image[0, 0].numel(), image.shape[1]).index_put(
+        (each[..., None], corners), weighted[:, :, None] * shares[..., None], accumulate=True
+    )
+    drawn = drawn.transpose(1, 2).reshape(image.shape)
+    turned = torch.stack([drawn.roll(turn, 3).flatten(1) for turn in range(-TURNS, TURNS + 1)])
+    scores, used = turned @ image.flatten(1).T, (batch["cells"] >= 0).sum(1) >= 30
+    right, wrong = scores[TURNS].diagonal(), scores.amax(0).masked_fill(~apart | ~used[:, None], -9)
+    hardest = (VERDICT_SHARPNESS * wrong).logsumexp((0, 1))
+    return {
+        "verdict": _mean(functional.softplus(hardest - VERDICT_SHARPNESS * right), used),
+        "right_score": _mean(right, used),
+        "wrong_score": wrong.max().clamp(min=-1),
+    }
+
+
+def _rivals(values: Tensor) -> Tensor:
+    """A batch with each two examples swapped. An odd last one meets itself."""
+    return values[(torch.arange(len(values), device=values.device) ^ 1).clamp(max=len(values) - 1)]
+
+
+def _weights(matchability: Tensor, batch: Batch) -> Tensor:
+    """The chosen cells' shares of a score."""
+    cells = batch["cells"]
+    weights = matchability.flatten(1).gather(1, cells.clamp(min=0)).sigmoid() * (cells >= 0)
+    return weights / weights.sum(1, keepdim=True).clamp(min=1e-3)
 
 
 def _bilinear(targets: Tensor, rows: int, columns: int) -> tuple[Tensor, Tensor]:

@@ -38,12 +38,16 @@ class CellPairs:
     def __call__(
         self, frames: Sequence[int], rng: np.random.Generator, vary: bool
     ) -> list[dict[str, Array]]:
-        """Without `vary`, only the scan's viewpoint and heading change."""
-        return [self._example(i, rng, vary) for i in frames]
+        """Without `vary`, only the scan's viewpoint and heading change.
 
-    def _example(self, i: int, rng: np.random.Generator, vary: bool) -> dict[str, Array]:
+        Each two frames get one distortion, which would otherwise tell them apart.
+        """
+        seeds = rng.integers(2**32, size=len(frames))
+        return [self._example(i, seeds[k // 2], rng, vary) for k, i in enumerate(frames)]
+
+    def _example(self, i: int, seed: int, rng: np.random.Generator, vary: bool) -> dict[str, Array]:
         frame = self._store[i]
-        image_from_view, rgba = self._image(frame, rng, vary)
+        image_from_view, rgba = self._image(frame, np.random.default_rng(seed), vary)
         spread = math.radians(self._cells.fov / self._cells.width * SLACK)
         yaw, tilt = rng.uniform(-spread, spread), rng.normal(0, 0.012, 2) * vary
         stretch = rigid(np.diag(np.exp(rng.normal(0, 0.035, 3) * vary)))

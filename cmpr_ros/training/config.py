@@ -22,11 +22,13 @@ class DataSettings(Checked):
 
     train: tuple[str, ...] = setting((), "drives that train, by part of the name; empty for all")
     held_out: tuple[str, ...] = setting((), "drives that only validate, by part of the name")
+    left_out: tuple[str, ...] = setting((), "frames never used, as NAME:NUMBER, counted from 0")
     held_out_share: float = setting(0.1, "the end of each training drive kept back", above=-1)
     first_frames: int = setting(0, "above 0, only this many frames of each drive", above=-1)
     pose_folder: str = setting("", "folder of DRIVE.txt pose files that replace a dataset's")
     simulated_frames: int = setting(0, "frames to simulate", above=-1)
     simulated_share: float = setting(0.0, "their share of each batch", above=-1)
+    rivals: bool = setting(False, "draw frames in twos, from different places of one drive")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class TrainConfig(Checked):
     learning_rate: float = setting(1e-3, "peak rate of new layers", above=0)
     backbone_rate: float = setting(1e-4, "peak rate of the backbone's last block", above=0)
     block_decay: float = setting(1.0, "each earlier block's rate, as a share", above=0)
-    weight_decay: float = setting(0.05, "AdamW's", above=-1)
+    weight_decay: float = setting(0.05, "of matrices", above=-1)
+    muon: bool = setting(False, "Muon in place of AdamW for the new layers' matrices")
     mixed_precision: bool = setting(True, "bfloat16 on a GPU that has it")
     validate_every: int = setting(500, "steps between validations and checkpoints", above=0)
     aggregator: str = setting("salad", "the papers' presets: pooling", choices=AGGREGATORS)

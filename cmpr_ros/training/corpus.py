@@ -34,10 +34,19 @@ class Pool:
 
     frames: Array
     chances: Array
+    store: FrameStore
 
-    def draw(self, rng: np.random.Generator) -> int:
-        """One frame."""
-        return int(rng.choice(self.frames, p=self.chances))
+    def draw(self, count: int, rivals: bool, rng: np.random.Generator) -> list[int]:
+        """With `rivals`, every second frame is another place on the drive of the one before."""
+        frames: list[int] = rng.choice(self.frames, count, p=self.chances).tolist()
+        drive, places = self.store.drive, self.store.places
+        for i in range(1, count, 2) if rivals else ():
+            first = frames[i - 1]
+            apart = np.linalg.norm(places[self.frames] - places[first], axis=1) > UNSEEN
+            chances = self.chances * (apart & (drive[self.frames] == drive[first]))
+            if chances.any():
+                frames[i] = int(rng.choice(self.frames, p=chances / chances.sum()))
+        return frames
 
 
 @dataclass(frozen=True)
@@ -47,13 +56,15 @@ class Split:
     recorded: Pool
     simulated: Pool
 
-    def draw(self, count: int, simulated_share: float, rng: np.random.Generator) -> list[int]:
+    def draw(self, count: int, settings: DataSettings, rng: np.random.Generator) -> list[int]:
         """Frames, with the recorded ones first."""
-        simulated = round(count * simulated_share) if len(self.simulated.frames) else 0
+        group = 2 if settings.rivals else 1
+        simulated = group * int(count * settings.simulated_share / group + rng.random())
+        simulated = min(simulated, count) if len(self.simulated.frames) else 0
         if not len(self.recorded.frames):
             simulated = count
-        pools = [self.recorded] * (count - simulated) + [self.simulated] * simulated
-        return [pool.draw(rng) for pool in pools]
+        parts = ((self.recorded, count - simulated), (self.simulated, simulated))
+        return [i for pool, n in parts if n for i in pool.draw(n, settings.rivals, rng)]
 
 
 class Corpus:
@@ -76,8 +87,9 @@ class Corpus:
         for drive in np.unique(store.drive[tail]):
             if np.count_nonzero(tail & unseen & (store.drive == drive)) < 5:
                 trains |= tail & (store.drive == drive)
-        self.trains = trains
-        held = held | (unseen & ~trains)
+        used = ~_listed(store, settings.left_out)
+        held = (held | (unseen & ~trains)) & used
+        self.trains = trains = trains & used
         self.train = Split(self._pool(trains & ~simulated), self._pool(trains & simulated))
         self.held_out = Split(self._pool(held & ~simulated), self._pool(held & simulated))
 
@@ -86,8 +98,8 @@ class Corpus:
         frames = np.flatnonzero(mask)
         weights = 1 / self.store.crowding(frames, 2.0)
         drive = self.store.drive[frames]
-        weights = weights * np.bincount(drive, weights)[drive] ** -0.35
-        return Pool(frames, weights / weights.sum())
+        weights = weights * np.bincount(drive, weights)[drive] ** -0.5
+        return Pool(frames, weights / weights.sum(), self.store)
 
 
 def cache_frames(
@@ -117,6 +129,17 @@ def cache_frames(
 
 def _named(name: str, parts: Sequence[str]) -> bool:
     return any(part in name for part in parts)
+
+
+def _listed(store: FrameStore, frames: Sequence[str]) -> Array:
+    listed = np.zeros(len(store), bool)
+    for frame in frames:
+        part, _, number = frame.rpartition(":")
+        if not (part and number.isdecimal()):
+            raise InputError(f"left_out has '{frame}'; write a frame as NAME:NUMBER")
+        named = np.array([part in name for name in store.names])
+        listed |= named[store.drive] & (store.number == int(number))
+    return listed
 
 
 def _record(

@@ -1,6 +1,5 @@
 """Torch modules as compact ONNX graphs, and the way back."""
 
-import copy
 import logging
 import warnings
 from pathlib import Path
@@ -9,11 +8,13 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from timm.layers import Attention
 from torch import Tensor, nn
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.training.int8 import DOMAIN, in_int8
 
-OPSET = 18
+OPSET = 20
 LARGE = 1024
 """Weights with more values than this are stored in fewer bits."""
 LEVELS = 63
@@ -58,8 +59,8 @@ def write_graphs(
         for node in nodes:
             del node.metadata_props[:]  # Stack traces, with the paths of this computer.
         graph = helper.make_graph(nodes, name, model.graph.input, model.graph.output, stored)
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(DOMAIN, 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
     plain = assembled([*unpacking, *model.graph.node])
     onnx.save(
@@ -68,7 +69,9 @@ def write_graphs(
     (folder / f"{name}.weights").chmod((folder / f"{name}.onnx").stat().st_mode)
     if quantised:
         stored = list(plain.graph.initializer)
-        nodes = _in_int8([*unpacking, *model.graph.node], quantised)
+        vectors = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 1}
+        heads = {n: m.num_heads for n, m in module.named_modules() if isinstance(m, Attention)}
+        nodes = in_int8(plain.graph.node, outputs, quantised, vectors, heads)
         (folder / f"{name}.int8.onnx").write_bytes(assembled(nodes).SerializeToString())
 
 
@@ -102,23 +105,3 @@ def _traced(module: nn.Module, example: Tensor, outputs: list[str]) -> onnx.Mode
         )
     assert program is not None
     return program.model_proto
-
-
-def _in_int8(nodes: list[onnx.NodeProto], quantised: dict[str, str]) -> list[onnx.NodeProto]:
-    """Products with a quantised matrix as onnxruntime's dynamic int8 operator."""
-    converted = []
-    for node in copy.deepcopy(nodes):
-        if node.op_type == "MatMul" and (key := quantised.get(node.input[1])):
-            inputs = [node.input[0], key, f"{key}:scale"]
-            node = helper.make_node(
-                "DynamicQuantizeMatMul", inputs, node.output, domain="com.microsoft"
-            )
-        converted.append(node)
-    needed = {name for node in converted for name in node.input}
-    unused = {
-        name
-        for old, key in quantised.items()
-        if old not in needed
-        for name in (old, f"{key}:float")
-    }
-    return [node for node in converted if node.output[0] not in unused]

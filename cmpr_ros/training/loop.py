@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from cmpr_ros.training.config import TrainConfig
 from cmpr_ros.training.corpus import Corpus, Split, cache_frames
 from cmpr_ros.training.methods import make_examples, make_network, make_objective
 from cmpr_ros.training.objective import Batch, Examples, Figures
+from cmpr_ros.training.optimiser import make_optimisers, take_step
 from cmpr_ros.training.run import Run
 
 VALIDATION_PAIRS = 128
@@ -41,7 +41,7 @@ class Batches(Dataset[Batch]):
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.config.seed, step, self.rank])
-        frames = self.split.draw(self.config.batch, self.config.data.simulated_share, rng)
+        frames = self.split.draw(self.config.batch, self.config.data, rng)
         return default_collate(self.examples(frames, rng, True))
 
 
@@ -72,11 +72,12 @@ def _optimise(
     torch.manual_seed(config.seed)
     network = run.network() if run.checkpoint.exists() else make_network(config, pretrained=True)
     objective = make_objective(config, network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(_parameter_groups(network, config), fused=True)
+    optimisers = make_optimisers(network, config)
     first = 0
     if run.checkpoint.exists():
         state = run.read_checkpoint()
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, moments in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(moments)
         first = state["step"]
     shared = (
         nn.parallel.DistributedDataParallel(objective)
@@ -103,16 +104,10 @@ def _optimise(
     log = _Log(run, first, active=rank == 0)
     for step, batch in enumerate(loader, first):
         torch.manual_seed(hash((config.seed, step, rank)) % 2**63)
-        warm_up = min((step + 1) / max(0.04 * config.steps, 1), 1)
-        for group in optimiser.param_groups:
-            group["lr"] = (
-                group["peak"] * warm_up * (1 + math.cos(math.pi * step / config.steps)) / 2
-            )
         figures = forward(shared.train(), batch)
-        optimiser.zero_grad()
         figures["loss"].backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
+        take_step(optimisers, step, config.steps)
         log.step(step + 1, figures)
         if (step + 1) % config.validate_every == 0 or step + 1 == config.steps:
             if not figures["loss"].isfinite():
@@ -121,24 +116,9 @@ def _optimise(
                 for name, batches in held_out.items():
                     log.report(name, step + 1, [forward(objective.eval(), b) for b in batches])
             if rank == 0:
-                weights, moments = network.state_dict(), optimiser.state_dict()
-                run.write_checkpoint({"network": weights, "optimiser": moments, "step": step + 1})
+                weights, moments = network.state_dict(), [each.state_dict() for each in optimisers]
+                run.write_checkpoint({"network": weights, "optimisers": moments, "step": step + 1})
     log.close()
-
-
-def _parameter_groups(network: nn.Module, config: TrainConfig) -> list[dict[str, object]]:
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
-        rate = config.learning_rate
-        if block := re.search(r"vit\.blocks\.(\d+)", name):
-            earlier = config.backbone.blocks - 1 - int(block[1])
-            rate = config.backbone_rate * config.block_decay**earlier
-        if parameter.requires_grad:
-            decay = config.weight_decay if parameter.ndim > 1 else 0.0
-            groups.setdefault((rate, decay), []).append(parameter)
-    return [
-        {"params": ps, "peak": rate, "weight_decay": decay} for (rate, decay), ps in groups.items()
-    ]
 
 
 def _validation_batches(
@@ -149,7 +129,7 @@ def _validation_batches(
     for name, pool in (("held out", held_out.recorded), ("simulated", held_out.simulated)):
         if len(pool.frames):
             count = math.ceil(min(VALIDATION_PAIRS, len(pool.frames)) / config.batch)
-            draws = [[pool.draw(rng) for _ in range(config.batch)] for _ in range(count)]
+            draws = [pool.draw(config.batch, config.data.rivals, rng) for _ in range(count)]
             batches[name] = [default_collate(examples(frames, rng, False)) for frames in draws]
     return batches
 
