@@ -64,9 +64,13 @@ def gather(
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def to_cell(x: float, y: float, z: float, grid: Grid) -> tuple[float, float, float]:
-    """Column, row and depth of a point in the view's frame."""
+    """Column, row and depth of a point in the view's frame. Those behind it land far to a side."""
     depth = max(math.sqrt(x * x + y * y), 1e-3)
-    return grid[2] - grid[0] * math.atan2(y, x), grid[3] - grid[1] * z / depth, depth
+    # Half the bearing, by Hastings' polynomial: good to 1e-5, and several times faster than atan2.
+    t = min(max(y / (depth + x + 1e-9), -1.0), 1.0)
+    s = t * t
+    half = t * (0.999866 + s * (-0.3302995 + s * (0.180141 + s * (-0.085133 + s * 0.0208351))))
+    return grid[2] - 2 * grid[0] * half, grid[3] - grid[1] * z / depth, depth
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -19,8 +19,9 @@ from cmpr_ros.localization.reranking import rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
 from cmpr_ros.localization.tracking import Tracker, same_place
-from cmpr_ros.localization.verification import KEYFRAME_REACH, Hypothesis, Verifier, unverified
+from cmpr_ros.localization.verification import KEYFRAME_REACH, Fit, Hypothesis, Verifier, unverified
 from cmpr_ros.mapping.stored_map import Map
+from cmpr_ros.parallel import on_one_thread
 from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.views.image_view import ImageView, ImageViewer
 from cmpr_ros.views.layout import cell_camera
@@ -46,14 +47,14 @@ class Localizer:
                 f"build_map --from-map {folder} --out {folder}"
             )
         self.map, self.model, self.top_k, self.single = stored, model, top_k, single
-        stored.index  # noqa: B018  It is read now, since a rebuild may replace its file.
+        stored.load_index()
         self.viewer = ImageViewer(model.manifest.camera)
         self._cells = cell_camera(model.manifest.camera)
         self._tracker = Tracker(model.manifest.trust, len(stored))
 
     def reset(self) -> None:
         """Forget where the robot was."""
-        self._tracker.tracks.clear()
+        self._tracker.reset()
 
     def locate(
         self,
@@ -70,13 +71,14 @@ class Localizer:
             self.reset()
         moves = odom_from_base is not None and not of_camera
         self._tracker.advance(stamp, odom_from_base @ view.robot_from_view if moves else None)
-        matches, hypotheses = self.hypotheses(self.model.encode_image(view), exclude)
+        code = self.model.encode_image(view)
+        matches, hypotheses = self.hypotheses(code, exclude)
         reason = self._tracker.observe(
             hypotheses, matches[0].map_from_view(self.map) if matches else None
         )
 
         view_from_robot, best = invert(view.robot_from_view), next(iter(self._tracker.tracks), None)
-        if best is not None and (self.model.manifest.method == "default" or best.images > 1):
+        if best is not None and (code.cells is not None or best.images > 1):
             matches = self._favouring(best.motion.map_from_view, matches, exclude)
         candidates = tuple(
             Candidate(m.keyframe, m.score, m.map_from_view(self.map) @ view_from_robot)
@@ -109,33 +111,35 @@ class Localizer:
         )
         return self._reranked(code, matches)
 
+    @on_one_thread()
     def hypotheses(
         self, code: ImageCode, exclude: Collection[int] = ()
     ) -> tuple[list[Match], list[Hypothesis]]:
         """The matches, and poses fitted at the tracked places and at the best other ones."""
         matches, trust = self.matches(code, exclude), self.model.manifest.trust
         if code.cells is None:
-            return matches, [unverified(self.map, match, trust) for match in matches[:10]]
+            return matches, [unverified(self.map, match, trust, exclude) for match in matches[:10]]
         rescore = partial(self._rescored, code)
         verifier = Verifier(self.map, self._cells, trust, code.cells, rescore, exclude)
-        tracks = self._tracker.tracks
-        locked = bool(tracks) and tracks[0].sure
+        tracks, locked = self._tracker.tracks, self._tracker.locked
         guesses = [
             (t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH))
             for t in tracks[: 1 if locked else 2]
         ]
         tried: list[Array] = []
-        found: list[Hypothesis] = []
+        fits: list[Fit] = []
         for guess, reach in [*guesses, *((m.map_from_view(self.map), REACH) for m in matches[:15])]:
             if len(tried) == (2 if locked else VERIFIED):
                 break
             if not any(same_place(guess, other) for other in tried):
-                hypothesis = verifier.verify(guess, reach)
-                tried.append(hypothesis.map_from_view if hypothesis else guess)
-                found += [hypothesis] if hypothesis else []
+                fit = verifier.fit(guess, reach)
+                tried.append(fit.map_from_view if fit else guess)
+                fits += [fit] if fit else []
+        found = [verifier.judge(fit) for fit in fits]
         if found:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)
-            found[best] = verifier.settle(found[best])
+            if (settled := verifier.settle(fits[best])) is not fits[best]:
+                found[best] = verifier.judge(settled)
         return matches, found
 
     def _rescored(self, code: ImageCode, keyframes: list[int], map_from_view: Array) -> list[Match]:
@@ -155,13 +159,11 @@ class Localizer:
         """Half of a final score is likeness, and half is nearness to the believed pose."""
         scored = {match.keyframe: replace(match, score=match.score / 2) for match in matches}
         likeness = max((match.score for match in scored.values()), default=0.0)
-        for keyframe in self.map.nearest(map_from_view[:3, 3], KEYFRAME_REACH):
-            if keyframe not in exclude:
-                pose = self.map.pose(keyframe)
-                nearness = math.exp(-distance(pose, map_from_view) / KEYFRAME_REACH)
-                scored[keyframe] = Match(
-                    keyframe, yaw_of(invert(pose) @ map_from_view), likeness + nearness / 2
-                )
+        for keyframe in self.map.nearest(map_from_view[:3, 3], KEYFRAME_REACH, exclude):
+            pose = self.map.pose(keyframe)
+            nearness = math.exp(-distance(pose, map_from_view) / KEYFRAME_REACH)
+            yaw = yaw_of(invert(pose) @ map_from_view)
+            scored[keyframe] = Match(keyframe, yaw, likeness + nearness / 2)
         return sorted(scored.values(), key=lambda match: -match.score)
 
 

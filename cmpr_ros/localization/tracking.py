@@ -54,7 +54,6 @@ class Track:
     images: int = 1
     looks: float = 1.0
     confirmed: bool = True
-    sure: bool = False
 
     @property
     def strength(self) -> float:
@@ -73,15 +72,22 @@ class Tracker:
         self._enough = 1 + growth / self._need
         self.tracks: list[Track] = []
         """The strongest first."""
+        self.locked = False
+        """Whether the first track was a fix in the last image."""
         self._stamp = 0
         self._seconds = 0.0
         self._odom_from_view: Array | None = None
+
+    def reset(self) -> None:
+        """End all tracks."""
+        self.tracks, self.locked = [], False
 
     def advance(self, stamp: int, odom_from_view: Array | None) -> None:
         """Predict each track at a time. A clock that does not go forward ends them all."""
         self._seconds = (stamp - self._stamp) / SECOND
         recent = stamp - LONGEST_PAUSE * SECOND
         self.tracks = [t for t in self.tracks if self._seconds > 0 and t.seen_at >= recent]
+        self.locked &= bool(self.tracks)
         before = self._odom_from_view
         step = None if before is None or odom_from_view is None else invert(before) @ odom_from_view
         self._stamp, self._odom_from_view = stamp, odom_from_view
@@ -106,8 +112,7 @@ class Tracker:
                 kept.append(track)
         self.tracks = kept[:TRACKS]
         doubt = self._doubt(hypotheses)
-        for track in self.tracks:
-            track.sure = not doubt and track is self.tracks[0]
+        self.locked = not doubt
         return doubt
 
     def _repeats(self, track: Track, stronger: Track) -> bool:

@@ -10,7 +10,7 @@ from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.transforms import distance
 from cmpr_ros.localization.evidence import cell_evidence
-from cmpr_ros.localization.landmarks import Landmarks, gather
+from cmpr_ros.localization.landmarks import Grid, Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
 from cmpr_ros.localization.retrieval import Match
@@ -21,7 +21,9 @@ KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
 ENCLOSURE = 15.0
 KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
-STEPS, ROUNDS, SETTLED = 5, 3, 0.3
+ROUNDS, SETTLED = 3, 0.3
+MOVED = 0.5
+"""Metres from a guess beyond which other points are in view."""
 COARSE_SIGMA = np.array([3.0, 3.0, 0.7, 0.035, 0.035, 0.2])
 """Standard deviations of a keyframe taken for the pose."""
 
@@ -56,11 +58,27 @@ def judged(
     )
 
 
-def unverified(stored: Map, match: Match, trust: Trust) -> Hypothesis:
+def unverified(stored: Map, match: Match, trust: Trust, exclude: Collection[int]) -> Hypothesis:
     """For a model without cells, the match is the pose and its score is all the evidence."""
     pose = match.map_from_view(stored)
-    around = stored.positions[stored.nearest(pose[:3, 3], ENCLOSURE)]
+    around = stored.positions[stored.nearest(pose[:3, 3], ENCLOSURE, exclude)]
     return judged(pose, np.diag(COARSE_SIGMA**2), np.array([match.score]), trust, around)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A pose that was refined from a guess, by the landmarks of some keyframes."""
+
+    guess: Array
+    guess_from_view: Array
+    information: Array
+    landmarks: Landmarks
+    keyframes: list[int]
+
+    @property
+    def map_from_view(self) -> Array:
+        """The pose."""
+        return self.guess @ self.guess_from_view
 
 
 @dataclass(frozen=True)
@@ -76,45 +94,49 @@ class Verifier:
     """Gives the re-ranked matches of some keyframes, facing the way of a pose."""
     exclude: Collection[int] = ()
 
-    def verify(self, guess: Array, reach: float) -> Hypothesis | None:
+    def fit(self, guess: Array, reach: float) -> Fit | None:
         """The best pose within `reach` metres of a guess, or None if the map has nothing there."""
-        if (landmarks := self._gather(self._shares(guess), guess)) is None:
+        landmarks, keyframes = self._gather(guess)
+        if landmarks is None:
             return None
-        return self.polish(guess @ search(landmarks, self.cells, self.camera.intrinsics, reach))
+        start = search(landmarks, self.cells, self._grid, reach)
+        if distance(start, np.eye(4)) > MOVED:
+            return self._polish(guess @ start)
+        return Fit(guess, *refine(landmarks, start, self.cells, self._grid), landmarks, keyframes)
 
-    def polish(self, guess: Array) -> Hypothesis | None:
-        """The best pose close to a guess, by the keyframes around it."""
-        if (landmarks := self._gather(shares := self._shares(guess), guess)) is None:
-            return None
-        step, information = refine(landmarks, np.eye(4), self.cells, self.camera.intrinsics, STEPS)
-        score = self.rescore(list(shares), guess @ step)[0].score
-        evidence = np.append(cell_evidence(landmarks, step, self.cells, self.camera), score)
-        around = self.stored.positions[self._near(guess, ENCLOSURE)]
-        return judged(guess @ step, np.linalg.inv(information), evidence, self.trust, around)
-
-    def settle(self, hypothesis: Hypothesis) -> Hypothesis:
-        """Polish a pose until it stays put, since each move brings other keyframes into play."""
+    def settle(self, fit: Fit) -> Fit:
+        """Refine a pose until it stays put, since each move brings other keyframes into play."""
         for _ in range(ROUNDS):
-            before = hypothesis.map_from_view
-            hypothesis = self.polish(before) or hypothesis
-            if distance(before, hypothesis.map_from_view) < SETTLED:
+            if distance(fit.guess, fit.map_from_view) < SETTLED:
                 break
-        return hypothesis
+            fit = self._polish(fit.map_from_view) or fit
+        return fit
 
-    def _shares(self, guess: Array) -> dict[int, float]:
+    def judge(self, fit: Fit) -> Hypothesis:
+        """A pose with its evidence."""
+        pose = fit.map_from_view
+        seen = cell_evidence(fit.landmarks, fit.guess_from_view, self.cells, self.camera)
+        evidence = np.append(seen, self.rescore(fit.keyframes, pose)[0].score)
+        around = self.stored.positions[self.stored.nearest(pose[:3, 3], ENCLOSURE, self.exclude)]
+        return judged(pose, np.linalg.inv(fit.information), evidence, self.trust, around)
+
+    @property
+    def _grid(self) -> Grid:
+        return self.camera.intrinsics
+
+    def _polish(self, guess: Array) -> Fit | None:
+        landmarks, keyframes = self._gather(guess)
+        if landmarks is None:
+            return None
+        step, information = refine(landmarks, np.eye(4), self.cells, self._grid)
+        return Fit(guess, step, information, landmarks, keyframes)
+
+    def _gather(self, guess: Array) -> tuple[Landmarks | None, list[int]]:
         """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""
         position = guess[:3, 3]
-        near = self._near(guess, KEYFRAME_REACH)[:KEYFRAMES]
+        if not (near := self.stored.nearest(position, KEYFRAME_REACH, self.exclude)[:KEYFRAMES]):
+            return None, []
         squares = ((self.stored.positions[near] - position) ** 2).sum(axis=1)
-        shares = np.exp((squares[:1] - squares) / (2 * KEYFRAME_SPREAD**2))
-        return {i: share for i, share in zip(near, shares.tolist(), strict=True) if share > 0.1}
-
-    def _near(self, pose: Array, radius: float) -> list[int]:
-        return [i for i in self.stored.nearest(pose[:3, 3], radius) if i not in self.exclude]
-
-    def _gather(self, shares: dict[int, float], guess: Array) -> Landmarks | None:
-        return (
-            gather(self.stored, shares, guess, self.cells.seen, self.camera.intrinsics)
-            if shares
-            else None
-        )
+        nearness = np.exp((squares[0] - squares) / (2 * KEYFRAME_SPREAD**2))
+        shares = {i: share for i, share in zip(near, nearness.tolist(), strict=True) if share > 0.1}
+        return gather(self.stored, shares, guess, self.cells.seen, self._grid), list(shares)

@@ -11,7 +11,7 @@ from cmpr_ros.encoding.codes import view_descriptors
 
 EXACT_VIEWS = 4_000
 """Up to here, every view is compared in full."""
-SCANNED_VIEWS = 200_000
+SCANNED_VIEWS = 40_000
 """Up to here, every view is compared by a short code, and the best ones in full."""
 WIDEST_CODED = 1024
 """Wider descriptors, which only the papers' presets have, are always compared in full."""
@@ -23,7 +23,7 @@ def index_type(views: int, values: int) -> str:
     """The FAISS factory string."""
     if views <= EXACT_VIEWS or values > WIDEST_CODED:
         return "SQfp16"
-    coded = f"PQ{values // 4}x4fs,Refine(SQ8)"
+    coded = f"PQ{values // 4}x4fs,Refine(SQfp16)"
     return coded if views <= SCANNED_VIEWS else f"IVF{round(math.sqrt(views))},{coded}"
 
 
@@ -66,8 +66,9 @@ def build_index(summary: Callable[[int], Array], keyframes: int, span: int) -> f
     for numbers in np.array_split(np.arange(keyframes), min(chunks, keyframes)):
         index.add(descriptors(numbers))
     if isinstance(index, faiss.IndexRefine):
-        index.k_factor = 4
+        # A larger map has more near-duplicates that the short codes cannot put in order.
+        index.k_factor = min(max(index.ntotal // 50_000, 6), 24)
     if "IVF" in kind:
         lists = faiss.extract_index_ivf(index)
-        lists.nprobe = lists.nlist // 8
+        lists.nprobe = lists.nlist // 6
     return index

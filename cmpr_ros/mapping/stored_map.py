@@ -1,6 +1,7 @@
 """A map on disk, opened for reading."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class Map:
         """The views of all keyframes."""
         return faiss.read_index(str(self.folder / self.manifest.index.name))
 
+    def load_index(self) -> None:
+        """Read the index now, since a rebuild may replace its file before the first search."""
+        _ = self.index
+
     def pose(self, i: int) -> Array:
         """map_from_cloud of a keyframe: the LiDAR's position, with the mapping robot's axes."""
         return self._pose(i)
@@ -60,11 +65,12 @@ class Map:
         """A keyframe's points, in its own frame."""
         return unpack_cloud(self.scans[i])
 
-    def nearest(self, position: Array, radius: float) -> list[int]:
+    def nearest(self, position: Array, radius: float, exclude: Collection[int] = ()) -> list[int]:
         """The keyframes within a distance, nearest first."""
         strip = np.flatnonzero(np.abs(self.positions[:, 0] - position[0]) < radius)
         distances = np.linalg.norm(self.positions[strip] - position, axis=1)
-        return list(strip[np.argsort(distances)[: np.count_nonzero(distances < radius)]].tolist())
+        near = strip[np.argsort(distances)[: np.count_nonzero(distances < radius)]]
+        return [i for i in near.tolist() if i not in exclude]
 
     def length(self) -> float:
         """Metres driven."""

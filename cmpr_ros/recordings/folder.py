@@ -110,13 +110,15 @@ class FolderRecording(Recording):
     def poses(self) -> Poses:
         gap = self.settings.max_pose_gap
         if path := self.settings.poses:
-            stamps = [scan.stamp for scan in self.scans()]
             return poses_of(
-                read_pose_file(Path(path), lambda: stamps, self.from_kitti_pose, gap), path
+                read_pose_file(Path(path), self._scan_stamps, self.from_kitti_pose, gap), path
             )
         known = (item for item in self.frame_poses() if item[0] < (len(self._times) or np.inf))
         trajectory = Trajectory(((self.stamp(frame), pose) for frame, pose in known), gap)
         return poses_of(trajectory, self.name, world=self.world())
+
+    def _scan_stamps(self) -> list[int]:
+        return [scan.stamp for scan in self.scans()]
 
     def sources(self) -> list[str]:
         return [f"layout: {type(self).__name__}"]

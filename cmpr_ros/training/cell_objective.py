@@ -4,28 +4,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cmpr_ros.networks.cells import CellNetwork
+from cmpr_ros.networks.cells import CellNetwork, Cells
 from cmpr_ros.training.config import PlaceLossSettings
-from cmpr_ros.training.losses import distances, from_all_ranks, negative_weights, sc_infonce
+from cmpr_ros.training.losses import from_all_ranks, masked_mean
 from cmpr_ros.training.objective import Batch, Figures
 from cmpr_ros.training.photometric import to_float, vary_images
+from cmpr_ros.training.place_losses import Pairs, strip_losses, verdict_loss
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import CELL_TEMPERATURE, POSE_SHARPNESS
 
-STRIP_TEMPERATURE = 0.08
 WEIGHTS = {
     "cell": 1.0,
     "depth": 2.0,
     "strip": 0.3,
-    "place": 0.1,
+    "place": 0.2,
     "matchability": 0.1,
     "pose": 0.7,
-    "verdict": 0.3,
+    "verdict": 0.25,
 }
-VERDICT_SHARPNESS = 25.0
 WRONG_POSES = 40
-TURNS = 4
-"""Cells of heading to each side that a wrong place may choose from."""
+MEMORY = 320
+"""Recent examples that serve as further wrong places."""
 
 
 class CellObjective(nn.Module):
@@ -36,6 +35,7 @@ class CellObjective(nn.Module):
     ) -> None:
         super().__init__()
         self.network, self.settings, self.cells = network, settings, cells
+        self._memory: dict[str, Pairs] = {}
 
     def forward(self, batch: Batch) -> Figures:
         rgba = to_float(batch["image"])
@@ -45,46 +45,40 @@ class CellObjective(nn.Module):
         with torch.autocast(rgba.device.type, enabled=False):
             measured = batch["depth"] > 0
             error = (image.scalar - batch["depth"].clamp(min=1).log()).abs()
-            apart = distances(batch["place"]) > self.settings.radius
+            apart = (batch["place"] - _rivals(batch["place"])).norm(dim=1) > self.settings.radius
             figures = {
-                "depth": _mean(error, measured),
+                "depth": masked_mean(error, measured),
                 **cell_losses(image.features, scan.features, scan.scalar, batch, apart),
                 **pose_loss(image.features, scan.features, scan.scalar, batch, self.cells),
-                **verdict_loss(image.features, scan.features, scan.scalar, batch, apart),
-                **self._strip_losses(image.strips, scan.strips, batch),
+                **self._place_losses(image, scan, batch),
             }
         total = torch.stack([weight * figures[name] for name, weight in WEIGHTS.items()]).sum()
         return {"loss": total, **figures}
 
-    def _strip_losses(self, image: Tensor, scan: Tensor, batch: Batch) -> Figures:
-        image, scan, shift, places = map(
-            from_all_ranks, (image, scan, batch["shift"], batch["place"])
-        )
-        count, strips = image.shape[:2]
-        own, steps = (
-            torch.arange(count, device=image.device),
-            torch.arange(strips, device=image.device),
-        )
-        cosines = torch.einsum("isd,jtd->ijst", image, scan)
-        seen, distance = image.detach().norm(dim=2) > 0.5, distances(places)
+    def get_extra_state(self) -> dict[str, tuple[Tensor, ...]]:
+        return {name: tuple(pairs) for name, pairs in self._memory.items()}
 
-        # Parallax moves things by a strip or so, so both strips around the true place count.
-        logits = cosines / STRIP_TEMPERATURE
-        logits = logits + negative_weights(distance, self.settings).log()[:, :, None, None]
-        away = (
-            torch.arange(scan.shape[1], device=image.device) - (shift[:, None] + steps)[..., None]
-        )
-        right = logits[own, own].masked_fill(away.abs() > 1, -1e4).logsumexp(2)
-        strip = _mean(logits.logsumexp((1, 3)) - right, seen)
+    def set_extra_state(self, state: dict[str, tuple[Tensor, ...]]) -> None:
+        device = next(self.parameters()).device
+        self._memory = {
+            name: Pairs(*(t.to(device) for t in parts)) for name, parts in state.items()
+        }
 
-        shifts = range(scan.shape[1] - strips + 1)
-        views = torch.stack([cosines.diagonal(k, 2, 3).sum(2) for k in shifts], dim=2)
-        views = views / seen.sum(1).clamp(min=1)[:, None, None]
-        aligned = views[own, own, shift.round().long().clamp(0, len(shifts) - 1)]
-        best = views.amax(2)
-        found = distance[own, best.argmax(1)] <= self.settings.radius
-        place = sc_infonce(best.diagonal_scatter(aligned), distance, self.settings)
-        return {"strip": strip, "place": place, "recall_in_batch": found.float().mean()}
+    def _place_losses(self, image: Cells, scan: Cells, batch: Batch) -> Figures:
+        strips = Pairs(*map(from_all_ranks, (image.strips, scan.strips, batch["place"])))
+        cells = Pairs(image.features, _drawn(scan, batch, image.features), batch["place"])
+        shift, used = from_all_ranks(batch["shift"]), (batch["cells"] >= 0).sum(1) >= 30
+        return {
+            **strip_losses(strips, self._with_memory("strips", strips), shift, self.settings),
+            **verdict_loss(cells, self._with_memory("cells", cells), used, self.settings.radius),
+        }
+
+    def _with_memory(self, name: str, new: Pairs) -> Pairs:
+        if not self.training:
+            return new
+        known = new.before(self._memory.get(name))
+        self._memory[name] = known.remembered(MEMORY)
+        return known
 
 
 def cell_losses(
@@ -94,7 +88,7 @@ def cell_losses(
 
     The cells of the example's rival are further negatives, where `apart` allows.
     """
-    rows, columns, apart = *image.shape[2:], _rivals(apart).diagonal()
+    rows, columns = image.shape[2:]
     used, cells = batch["cells"] >= 0, batch["cells"].clamp(min=0)
     corners, shares = _bilinear(batch["targets"], rows, columns)
     image, scan = image.flatten(2).transpose(1, 2), scan.flatten(2).transpose(1, 2)
@@ -119,9 +113,9 @@ def cell_losses(
     doubt = functional.binary_cross_entropy_with_logits(predicted, mass, reduction="none")
     hit = (logits.argmax(2, keepdim=True) == corners).any(2).float()
     return {
-        "cell": _mean(loss, used) / 2,
-        "matchability": _mean(doubt, used),
-        "cell_hits": _mean(hit, used),
+        "cell": masked_mean(loss, used) / 2,
+        "matchability": masked_mean(doubt, used),
+        "cell_hits": masked_mean(hit, used),
     }
 
 
@@ -161,30 +155,15 @@ def pose_loss(
     return {"pose": loss, "pose_error": error.gather(1, scores.argmax(1, keepdim=True)).mean()}
 
 
-def verdict_loss(
-    image: Tensor, scan: Tensor, matchability: Tensor, batch: Batch, apart: Tensor
-) -> Figures:
-    """Every true pair must score above every scan laid over another image, at its best heading.
-
-    Pairs of all rigs and lights compete, so that one threshold can serve them all.
-    """
-    each = torch.arange(len(image), device=image.device)[:, None]
-    chosen = scan.flatten(2).transpose(1, 2)[each, batch["cells"].clamp(min=0)]
-    weighted = chosen * _weights(matchability, batch)[..., None]
-    corners, shares = _bilinear(batch["targets"], *image.shape[2:])
-    drawn = image.new_zeros(len(image), image[0, 0].numel(), image.shape[1]).index_put(
-        (each[..., None], corners), weighted[:, :, None] * shares[..., None], accumulate=True
-    )
-    drawn = drawn.transpose(1, 2).reshape(image.shape)
-    turned = torch.stack([drawn.roll(turn, 3).flatten(1) for turn in range(-TURNS, TURNS + 1)])
-    scores, used = turned @ image.flatten(1).T, (batch["cells"] >= 0).sum(1) >= 30
-    right, wrong = scores[TURNS].diagonal(), scores.amax(0).masked_fill(~apart | ~used[:, None], -9)
-    hardest = (VERDICT_SHARPNESS * wrong).logsumexp((0, 1))
-    return {
-        "verdict": _mean(functional.softplus(hardest - VERDICT_SHARPNESS * right), used),
-        "right_score": _mean(right, used),
-        "wrong_score": wrong.max().clamp(min=-1),
-    }
+def _drawn(scan: Cells, batch: Batch, like: Tensor) -> Tensor:
+    """The chosen scan cells' weighted features, summed in the image cells that they fall on."""
+    each = torch.arange(len(like), device=like.device)[:, None]
+    chosen = scan.features.flatten(2).transpose(1, 2)[each, batch["cells"].clamp(min=0)]
+    weighted = chosen * _weights(scan.scalar, batch)[..., None]
+    corners, shares = _bilinear(batch["targets"], *like.shape[2:])
+    parts = (weighted[:, :, None] * shares[..., None]).flatten(1, 2).transpose(1, 2)
+    index = corners.flatten(1)[:, None].expand_as(parts)
+    return like.new_zeros(like.shape).flatten(2).scatter_add(2, index, parts).view(like.shape)
 
 
 def _rivals(values: Tensor) -> Tensor:
@@ -205,7 +184,3 @@ def _bilinear(targets: Tensor, rows: int, columns: int) -> tuple[Tensor, Tensor]
     first, a, b = v.long() * columns + u.long(), u.frac(), v.frac()
     corners = torch.stack([first, first + 1, first + columns, first + columns + 1], dim=2)
     return corners, torch.stack([(1 - a) * (1 - b), a * (1 - b), (1 - a) * b, a * b], dim=2)
-
-
-def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)

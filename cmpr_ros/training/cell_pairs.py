@@ -23,8 +23,10 @@ SLACK = 12
 """Cells by which the scan's view is wider on each side. The image lies anywhere within it."""
 MATCHES = 448
 """Scan cells of an example that are given a target."""
-REACH = 5.0
+REACH = 5.5
 """Metres from an image within which another frame's scan may stand in as the keyframe."""
+OTHER_LANE = 0.25
+"""The share of moved scans that are drawn from the next lane."""
 
 
 class CellPairs:
@@ -112,14 +114,17 @@ class CellPairs:
         """scan_from_view, and this frame's scan or a neighbour's, drawn from near its origin."""
         store = self._store
         near = store.around(i, REACH)
-        source = int(rng.choice(near)) if near else i
         view_from_map = invert(store.map_from_cloud[i] @ frame.cloud_from_view)
+        aside = 0.7 + np.abs(apply(view_from_map, store.places[near, :3])[:, 1])
+        source = int(rng.choice(near, p=aside / aside.sum())) if near else i
         origin = (view_from_map @ store.map_from_cloud[source])[:3, 3]
         # Drawing a scan from elsewhere leaves shadows that give the offset away. Real neighbours
         # get some too, so that shadows do not tell where the camera is.
         if source == i or rng.random() < 0.25:
             reach = 1.0 if source == i else 0.5
             origin = origin + reach * rng.uniform((-4, -1.5, -0.1), (4, 1.5, 0.3))
+            if abs(origin[1]) < 1.5 and rng.random() < OTHER_LANE:
+                origin[1] += rng.choice([-2.5, 2.5])
         scan_from_view = turn @ rigid(translation=-origin)
 
         thinned = vary and not store.sparse[source] and rng.random() < 0.35

@@ -88,7 +88,7 @@ class DepthObjective(nn.Module):
             shared = torch.maximum(shared, shared.T).fill_diagonal_(0)
             cosines, negative = (
                 descriptors @ descriptors.T,
-                distances(places) > self.settings.negative_distance,
+                distances(places, places) > self.settings.negative_distance,
             )
             missed = negative[::2, 1::2].gather(1, cosines[::2, 1::2].argmax(1, keepdim=True))
             return {

@@ -49,7 +49,7 @@ def in_int8(
 
 
 def _product(source: str, key: str, bias: str, gain: str, result: str) -> list[NodeProto]:
-    """(source @ matrix + bias) * gain. The gain goes into constants, which are folded on loading."""
+    """(source @ matrix + bias) * gain. The gain goes into constants that are folded on loading."""
     constants = [f"{key}:scale", bias]
     scaled = [helper.make_node("Mul", [c, gain], [f"{c}:gained"]) for c in constants if gain]
     scale, bias = [node.output[0] for node in scaled] or constants

@@ -78,6 +78,7 @@ def _optimise(
         state = run.read_checkpoint()
         for optimiser, moments in zip(optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(moments)
+        objective.load_state_dict(state["objective"], strict=False)
         first = state["step"]
     shared = (
         nn.parallel.DistributedDataParallel(objective)
@@ -116,9 +117,16 @@ def _optimise(
                 for name, batches in held_out.items():
                     log.report(name, step + 1, [forward(objective.eval(), b) for b in batches])
             if rank == 0:
-                weights, moments = network.state_dict(), [each.state_dict() for each in optimisers]
-                run.write_checkpoint({"network": weights, "optimisers": moments, "step": step + 1})
+                run.write_checkpoint(_state(network, objective, optimisers, step + 1))
     log.close()
+
+
+def _state(
+    network: nn.Module, objective: nn.Module, optimisers: list[torch.optim.Optimizer], step: int
+) -> dict[str, object]:
+    own = {k: v for k, v in objective.state_dict().items() if not k.startswith("network.")}
+    moments = [optimiser.state_dict() for optimiser in optimisers]
+    return {"network": network.state_dict(), "objective": own, "optimisers": moments, "step": step}
 
 
 def _validation_batches(

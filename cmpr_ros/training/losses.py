@@ -12,9 +12,14 @@ def from_all_ranks(tensor: Tensor) -> Tensor:
     return torch.cat(all_gather(tensor.contiguous())) if distributed.is_initialized() else tensor
 
 
-def distances(places: Tensor) -> Tensor:
-    """(N, N) metres between the places of a batch."""
-    return (places[:, None] - places).norm(dim=2).float()
+def distances(places: Tensor, others: Tensor) -> Tensor:
+    """(N, M) metres between places."""
+    return (places[:, None] - others).norm(dim=2).float()
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """0 if the mask is empty."""
+    return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
 def negative_weights(distance: Tensor, settings: PlaceLossSettings) -> Tensor:

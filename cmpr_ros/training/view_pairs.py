@@ -59,7 +59,8 @@ class ViewObjective(nn.Module):
         images = from_all_ranks(self.network.image(rgba).float())
         scans = from_all_ranks(self.network.scan(batch["scan"]).float())
         with torch.autocast(device, enabled=False):
-            cosines, distance = images @ scans.T, distances(from_all_ranks(batch["place"]))
+            places = from_all_ranks(batch["place"])
+            cosines, distance = images @ scans.T, distances(places, places)
             found = distance.gather(1, cosines.argmax(1, keepdim=True)) <= self.settings.radius
             return {
                 "loss": sc_infonce(cosines, distance, self.settings),

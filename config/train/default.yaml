@@ -1,10 +1,10 @@
 # The shipped model's settings, sized for two CPU cores. With a GPU, raise batch, steps and
 # simulated_frames.
 method: default
-steps: 4200
+steps: 4000
 batch: 8
-learning_rate: 0.001
-backbone_rate: 0.00015
+learning_rate: 0.0007
+backbone_rate: 0.00012
 block_decay: 0.85
 weight_decay: 0.08
 muon: true

@@ -2,11 +2,20 @@ import numpy as np
 
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import apply, from_euler, invert
-from cmpr_ros.localization.landmarks import Landmarks
+from cmpr_ros.localization.landmarks import Landmarks, to_cell
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import cell_camera
+
+
+def test_the_compiled_projection_is_the_cameras():
+    camera = cell_camera(ViewCamera())
+    points = np.random.default_rng(0).uniform((0.1, -40, -3), (40, 40, 3), (500, 3))
+    found = [to_cell(*point, camera.intrinsics) for point in points]
+    np.testing.assert_allclose(found, np.transpose(camera.project(points)), atol=2e-3)
+    for y in (-3.0, 0.1, 3.0):
+        assert not 0 <= to_cell(-5.0, y, 0.0, camera.intrinsics)[0] < camera.width
 
 
 def test_perfect_features_give_all_six_degrees_of_freedom():

@@ -9,6 +9,8 @@ from cmpr_ros.networks.aggregators import SPM, GeM, Salad
 from cmpr_ros.training.cell_objective import cell_losses, pose_loss
 from cmpr_ros.training.config import DxprSettings, PlaceLossSettings
 from cmpr_ros.training.losses import multi_similarity, sc_infonce
+from cmpr_ros.training.optimiser import Muon
+from cmpr_ros.training.place_losses import Pairs, strip_losses, verdict_loss
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import cell_camera
 
@@ -96,6 +98,41 @@ def test_cell_and_pose_losses_of_a_perfect_match():
         > 5
     )
     assert pose_loss(features, features, weights, batch, camera)["pose_error"] == 0
+
+
+@pytest.mark.parametrize(("metres", "is_wrong"), [(5.0, False), (500.0, True)])
+def test_a_remembered_look_alike_counts_only_if_it_is_another_place(metres, is_wrong):
+    torch.manual_seed(0)
+    places, settings = torch.tensor([[0.0], [100]]), PlaceLossSettings()
+    cells = functional.normalize(torch.randn(2, 32, 6, 20), dim=1)
+    strips = functional.normalize(torch.randn(2, 18, 96), dim=2)
+
+    def losses(remembers):
+        by_cell, by_strip = (
+            Pairs(cells, cells / 120, places),
+            Pairs(strips[:, 3:15], strips, places),
+        )
+        turned = Pairs(*(part.roll(2, 3) for part in by_cell[:2]), places + metres)
+        older = (turned, by_strip._replace(place=places + metres)) if remembers else (None, None)
+        verdict = verdict_loss(by_cell, by_cell.before(older[0]), torch.ones(2), settings.radius)
+        views = strip_losses(by_strip, by_strip.before(older[1]), torch.tensor([3.0, 3]), settings)
+        return [verdict["verdict"], views["strip"], views["place"]]
+
+    assert max(losses(False)) < 0.01
+    assert [bool(loss > 0.6) for loss in losses(True)] == [is_wrong] * 3
+
+
+@pytest.mark.parametrize("shape", [(12, 40), (40, 12), (12, 5, 3, 3)])
+def test_muon_steps_alike_in_every_direction_of_the_gradient(shape):
+    torch.manual_seed(0)
+    weight = torch.zeros(shape, requires_grad=True)
+    gradient = torch.logspace(0, -1.3, shape[0])[:, None] * torch.randn(shape).flatten(1)
+    weight.grad = gradient.view(shape)
+    Muon([{"params": [weight], "lr": 1.0, "weight_decay": 0.0}]).step()
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    sizes = -(left.T @ weight.detach().flatten(1) @ right.T).diagonal()
+    assert 0 < sizes.min() <= sizes.max() < 1.8 * sizes.min()
+    assert weight.square().mean().sqrt().item() == pytest.approx(0.2, rel=0.2)
 
 
 PATCHES, TOKEN = (

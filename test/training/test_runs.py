@@ -16,6 +16,7 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.shipped import config_file
 from cmpr_ros.training.config import read_config
+from cmpr_ros.training.corpus import Corpus, cache_frames
 from cmpr_ros.training.export import Exported
 from cmpr_ros.training.loop import train
 from cmpr_ros.training.methods import make_examples, make_network, make_objective
@@ -30,6 +31,26 @@ def test_held_out_frames_are_out_of_sight_of_training(corpus):
     )
     assert len(held) >= 5
     assert np.linalg.norm(train_places[:, None] - held, axis=2).min() > 20
+
+
+def test_frames_that_are_left_out_neither_train_nor_validate(small, bag, cache):
+    config = small("default")
+    folders = cache_frames(config, [bag], RecordingSettings(), cache)
+
+    def used(*left_out):
+        corpus = Corpus(folders, replace(config.data, left_out=left_out))
+        return {*corpus.train.recorded.frames, *corpus.held_out.recorded.frames}
+
+    assert used() - used("drive:3", "drive:59", "another:4") == {3, 59}
+    with pytest.raises(InputError, match="NAME:NUMBER"):
+        used("3")
+
+
+def test_rivals_are_other_places(small, corpus):
+    settings = replace(small("default").data, rivals=True)
+    places = corpus.store.places[corpus.train.draw(101, settings, np.random.default_rng(0))]
+    assert len(places) == 101
+    assert np.linalg.norm(places[:100:2] - places[1::2], axis=1).min() > 20
 
 
 def test_targets_land_where_the_image_has_that_depth(small, corpus, cache):
