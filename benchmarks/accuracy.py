@@ -1,6 +1,6 @@
 """Accuracy on the real validation drives, with the training scans in the map as other places."""
 
-import copy
+from collections.abc import Collection
 from dataclasses import replace
 
 from benchmarks.inputs import Inputs, Rows
@@ -9,10 +9,11 @@ from cmpr_ros.api import Localizer, Map, open_recording
 from cmpr_ros.evaluation.evaluating import evaluate
 from cmpr_ros.evaluation.metrics import Metrics
 from cmpr_ros.localization.streaming import localize_recording
-from cmpr_ros.mapping.building import Drive, build
-from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.recordings.discovery import find_recordings
 from cmpr_ros.recordings.recording import Recording
+
+ROAD_FRAMES_OF_0013 = (92, 93, 94, 95, 187, 188, 189)
+"""Their images are those of its frames 71, 88, 105, 121, 17, 35 and 53."""
 
 
 def cells(found: Metrics) -> tuple[str, ...]:
@@ -28,26 +29,23 @@ def cells(found: Metrics) -> tuple[str, ...]:
 
 
 def run(inputs: Inputs) -> Rows:
-    """KITTI road has frames of drive 0013 itself, which are no other places. So both are run."""
+    """Seven training scans are of drive 0013 itself, and no other places. So both maps are run."""
     yield ("with all training scans",)
-    yield from rows(inputs, without="")
-    yield ("without KITTI road",)
-    yield from rows(inputs, without="kitti_road")
+    yield from rows(inputs, left_out=())
+    yield ("without the seven of drive 0013",)
+    yield from rows(inputs, left_out=ROAD_FRAMES_OF_0013)
 
 
-def rows(inputs: Inputs, without: str) -> Rows:
-    """All cases, with one training set left out of the map."""
+def rows(inputs: Inputs, left_out: Collection[int]) -> Rows:
+    """All cases, with some frames of KITTI road left out of the map."""
 
     def mapped(name: str, *sources: Map | Recording) -> Map:
-        if (out := inputs.maps / f"{name}{without}").exists():
-            return Map(out)
-        parts = [s if isinstance(s, Map) else Drive(s, s.poses()) for s in sources]
-        return build(parts, inputs.model, MapSettings(str(out)))
+        return inputs.joined(f"{name}_less_{len(left_out)}", sources)
 
-    training = [
-        r for r in find_recordings(inputs.data / "train") if not (without and without in r.name)
-    ]
-    others = mapped("others", *(elsewhere(r, i) for i, r in enumerate(training)))
+    training = list(find_recordings(inputs.data / "train"))
+    road = next(r for r in training if "kitti_road" in r.name)
+    rest = inputs.joined("rest", [elsewhere(r, i) for i, r in enumerate(training) if r is not road])
+    others = mapped("others", rest, elsewhere(road, training.index(road), left_out))
     kitti, argoverse = (
         Varied(open_recording(path)) for path in (inputs.kitti(), inputs.data / "val/argoverse")
     )
@@ -72,13 +70,6 @@ def rows(inputs: Inputs, without: str) -> Rows:
     ]
     for name, stored, queries, single in cases:
         yield name, *cells(evaluate(Localizer(stored, inputs.model, single=single), queries))
-    trusting = copy.copy(inputs.model)
-    trust = replace(trusting.manifest.trust, typical=-99, threshold=-99 + 1e-6, growth=0)
-    trusting.manifest = replace(trusting.manifest, trust=trust)
-    yield (
-        "0013, single, threshold off",
-        *cells(evaluate(Localizer(plain, trusting, single=True), kitti)),
-    )
     for name, stored, queries in (("0013", other_rig, kitti), ("Argoverse", plain, argoverse)):
         for single in (True, False):
             answers = localize_recording(

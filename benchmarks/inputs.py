@@ -10,9 +10,12 @@ import numpy as np
 from cmpr_ros.api import build_map, open_recording
 from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.encoding.settings import ModelSettings
+from cmpr_ros.mapping.building import Drive, build
+from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.recordings.bag_writer import write_bag
 from cmpr_ros.recordings.outgoing import loaded_ahead, outgoing
+from cmpr_ros.recordings.recording import Recording
 from cmpr_ros.simulation.drive import SimulatedDrive
 from cmpr_ros.simulation.settings import PassSettings
 
@@ -45,6 +48,13 @@ class Inputs:
         """A bag's map."""
         out = self.maps / bag.stem
         return Map(out) if out.exists() else build_map(bag, out=out, model=self.model.folder)
+
+    def joined(self, name: str, sources: Iterable[Map | Recording]) -> Map:
+        """One map of several maps and recordings."""
+        if (out := self.maps / name).exists():
+            return Map(out)
+        parts = [s if isinstance(s, Map) else Drive(s, s.poses()) for s in sources]
+        return build(parts, self.model, MapSettings(str(out)))
 
     def town_map(self) -> Map:
         """A simulated town with a 5 km loop."""

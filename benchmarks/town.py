@@ -8,7 +8,6 @@ from benchmarks.inputs import TOWN, Inputs, Rows
 from cmpr_ros.api import Localizer, open_recording
 from cmpr_ros.evaluation.evaluating import evaluate
 from cmpr_ros.geometry.transforms import distance
-from cmpr_ros.simulation.drive import SimulatedDrive
 
 LATER = replace(TOWN, day=1, light="dusk", reverse=True, camera_rate=4, lidar_rate=0)
 CARRIES, FRAMES = 12, 30
@@ -36,6 +35,7 @@ def run(inputs: Inputs) -> Rows:
         f"{wrong} wrong fixes",
     )
 
-    elsewhere = SimulatedDrive(replace(LATER, town=12, length=1000, light="day"))
+    other = replace(LATER, town=12, length=1000, light="day")
+    elsewhere = open_recording(inputs.simulated("other_town", other))
     fixes = sum(localizer.locate(r.load(), r.stamp).pose is not None for r in elsewhere.images())
     yield "another simulated town, tracked", f"{fixes} fixes in {elsewhere.image_count()} images"

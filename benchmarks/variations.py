@@ -1,7 +1,7 @@
 """A recording with its rig changed."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -66,13 +66,14 @@ def turned(source: Recording, degrees: float) -> Varied:
     return Varied(source, lambda scan: replace(scan, xyz=apply(invert(turn), scan.xyz)), pose=pose)
 
 
-def elsewhere(source: Recording, number: int) -> Varied:
+def elsewhere(source: Recording, number: int, left_out: Collection[int] = ()) -> Varied:
     """A recording moved far away. Frames without poses are strung out 10 m apart."""
     poses, shift = source.poses_if_any(), rigid(translation=(0, 20_000 * (number + 1), 0))
+    skipped = {scan.stamp for i, scan in enumerate(source.scans()) if i in left_out}
 
     def pose(stamp: int) -> Array | None:
         found = poses.at(stamp) if poses else rigid(translation=(100 * stamp / SECOND, 0, 0))
-        return None if found is None else shift @ found
+        return None if found is None or stamp in skipped else shift @ found
 
     return Varied(source, pose=pose)
 

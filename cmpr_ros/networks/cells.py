@@ -12,6 +12,8 @@ from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import IMAGE_CELL, SCAN_CELL, STRIP_STEP, scan_camera
 
 FEATURES = 32
+BANDS = 3
+"""A strip is summarised in this many parts, one above the other."""
 WRAP = 64
 """Pixels of the panorama's other end that each end is shown."""
 
@@ -27,15 +29,27 @@ class Cells(NamedTuple):
     """(N, rows, columns) an image's log depth, or the logit of a scan cell's matchability."""
 
 
-def _read_out(head: Tensor, seen: Tensor | None = None) -> Cells:
-    """Split a head's channels. `seen` is the share of each cell that the camera covers."""
-    features, place, scalar = head.float().split([FEATURES, FEATURES, 1], dim=1)
-    window = ((head.shape[2] // 3, 2 * STRIP_STEP), (head.shape[2] // 3, STRIP_STEP))
-    pooled = functional.avg_pool2d(place if seen is None else place * seen, *window)
-    strips = functional.normalize(pooled.flatten(1, 2), dim=1)
-    if seen is not None:
-        strips = strips * (functional.avg_pool2d(seen, *window).amax(dim=2) > 0.4)
-    return Cells(functional.normalize(features, dim=1), strips.transpose(1, 2), scalar[:, 0])
+class ReadOut(nn.Module):
+    """Splits a head's channels, and pools some of them into strips."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Strips are kept centred. A part common to all would drift, to evade remembered negatives.
+        self.mix = NormedConv(BANDS * FEATURES, BANDS * FEATURES, 1)
+        nn.init.dirac_(self.mix.get_parameter("0.weight"))
+        self.mix.get_parameter("1.bias").requires_grad_(False)
+
+    def forward(self, head: Tensor, seen: Tensor | None = None) -> Cells:
+        """`seen` is the share of each cell that the camera covers."""
+        features, place, scalar = head.float().split([FEATURES, FEATURES, 1], dim=1)
+        band = head.shape[2] // BANDS
+        window = ((band, 2 * STRIP_STEP), (band, STRIP_STEP))
+        pooled = functional.avg_pool2d(place if seen is None else place * seen, *window)
+        mixed = self.mix(pooled.flatten(1, 2)[:, :, None])[:, :, 0]
+        strips = functional.normalize(mixed.float(), dim=1)
+        if seen is not None:
+            strips = strips * (functional.avg_pool2d(seen, *window).amax(dim=2) > 0.4)
+        return Cells(functional.normalize(features, dim=1), strips.transpose(1, 2), scalar[:, 0])
 
 
 class ImageEncoder(nn.Module):
@@ -52,6 +66,7 @@ class ImageEncoder(nn.Module):
         self.head = nn.Sequential(
             NormedConv(128, 96, 1), nn.ReLU(), Residual(96), nn.Conv2d(96, 2 * FEATURES + 1, 1)
         )
+        self.read_out = ReadOut()
 
     def forward(self, rgba: Tensor) -> Cells:
         """`rgba` is (N, 4, H, W) from 0 to 1, with alpha where the camera sees."""
@@ -64,7 +79,7 @@ class ImageEncoder(nn.Module):
         patches = self.from_early(early) + self.from_late(late).unflatten(3, (2, -1)).flatten(2, 3)
         cells = functional.pixel_shuffle(patches.permute(0, 3, 1, 2), 2)
         edges = self.edges(torch.cat([colour, seen], dim=1)).relu()
-        out = _read_out(
+        out = self.read_out(
             self.head(torch.cat([cells, edges], dim=1)), functional.avg_pool2d(seen, IMAGE_CELL)
         )
         return out._replace(scalar=out.scalar + 3)
@@ -92,6 +107,7 @@ class ScanEncoder(nn.Module):
         self.head = nn.Sequential(
             nn.ReLU(), NormedConv(96, 96), nn.ReLU(), nn.Conv2d(96, 2 * FEATURES + 1, 1)
         )
+        self.read_out = ReadOut()
 
     def forward(self, view: Tensor) -> Cells:
         """`view` is (N, 3, H, W): depth in metres, brightness and normal ratio."""
@@ -104,7 +120,7 @@ class ScanEncoder(nn.Module):
         coarse = _doubled(self.from_coarse(self.coarse(middle)))[:, :, : middle.shape[2]]
         middle = self.mix((middle + coarse).relu())
         head = self.head(self.from_fine(fine) + _doubled(self.from_middle(middle)))
-        return _read_out(head[..., WRAP // SCAN_CELL : -WRAP // SCAN_CELL])
+        return self.read_out(head[..., WRAP // SCAN_CELL : -WRAP // SCAN_CELL])
 
     def _inputs(self, view: Tensor) -> Tensor:
         depth, brightness, ratio = view.split(1, dim=1)

@@ -16,11 +16,11 @@ from cmpr_ros.views.layout import CELL_TEMPERATURE, POSE_SHARPNESS
 WEIGHTS = {
     "cell": 1.0,
     "depth": 2.0,
-    "strip": 0.3,
-    "place": 0.2,
+    "strip": 0.2,
+    "place": 0.15,
     "matchability": 0.1,
     "pose": 0.7,
-    "verdict": 0.25,
+    "verdict": 0.3,
 }
 WRONG_POSES = 40
 MEMORY = 320
