@@ -16,7 +16,6 @@ from cmpr_ros.geometry.transforms import rigid
 from cmpr_ros.localization.localizer import SHORTLIST
 from cmpr_ros.localization.retrieval import retrieve
 from cmpr_ros.mapping.builder import MapBuilder
-from cmpr_ros.mapping.index import centred
 from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.packing import pack_code, pack_scan, place_of
 from cmpr_ros.mapping.workspace import Workspace
@@ -50,9 +49,8 @@ def run(inputs: Inputs) -> Rows:
     search = milliseconds(lambda code: retrieve(stored, model.view_yaws, code, SHORTLIST), codes)
 
     queries, best = np.stack([code.descriptors for code in codes]), []
-    indexed = centred(summaries.__getitem__, stored.places["drive"])
     for numbers in np.array_split(np.arange(len(stored)), 100):
-        chunk = np.stack([indexed(i) for i in numbers])
+        chunk = summaries[numbers]
         scores = np.tensordot(queries, view_descriptors(chunk, model.manifest.span).T, 1).max(
             axis=1
         )

@@ -2,55 +2,52 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import apply, invert
 from cmpr_ros.localization.landmarks import Landmarks
+from cmpr_ros.localization.retrieval import Match
+from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import CELL_TEMPERATURE
 
 POINTS = 300
 OUTLIERS = 0.3
 """A point's likelihood where it matches nothing. An even spread over the image is 1."""
-ASIDE = 4
-NEAR = 40.0
-"""Metres within which a thing in the image should have points on it."""
+RIVALS, ELSEWHERE = 5, 20.0
+
+
+def lead(score: float, position: Array, matches: list[Match], stored: Map) -> float:
+    """By how much a score beats the best matches elsewhere.
+
+    They show what this image gets from a wrong place, in a map of this size.
+    """
+    apart = np.linalg.norm(stored.positions[[m.keyframe for m in matches]] - position, axis=1)
+    rivals = [m.score for m, metres in zip(matches, apart, strict=True) if metres > ELSEWHERE]
+    return score - float(np.mean(rivals[:RIVALS])) if rivals else 0.0
 
 
 def cell_evidence(
     landmarks: Landmarks, pose: Array, cells: ImageCells, camera: ViewCamera
 ) -> Array:
-    """Likelihood, cosine, contrast, depth agreement, coverage and the log of the width used.
+    """The cells' likelihood and correlation, and the log of the width that they span.
 
-    Cosines run lower on a rig that the model has not met. The likelihood and the contrast do not,
-    since they compare each point's cell with the image's other cells.
+    A plain cosine would favour bland scans, which are a little like every image. The likelihood
+    compares each point's cell with the image's others, and the correlation counts only what varies.
     """
     rows, columns = cells.seen.shape
-    u, v, depth = camera.project(apply(invert(pose), landmarks.points))
-    row, column = (
-        np.round(v).astype(int).clip(0, rows - 1),
-        np.round(u).astype(int).clip(0, columns - 1),
-    )
-    hit = np.zeros((rows, columns), np.uint8)
-    hit[row, column] = 1
-    expected = cells.seen & (cells.log_depth < math.log(NEAR))
-    expected[: math.ceil(camera.intrinsics[3] - 1)] = False  # Many LiDARs end at the horizon.
-    covered = cv2.dilate(hit, np.ones((3, 3), np.uint8))[expected].sum() / max(expected.sum(), 1)
-
     sample = landmarks.sample(POINTS)
-    features, row, column = landmarks.features[sample], row[sample], column[sample]
-    here, left, right = (
-        np.einsum("ij,ij->i", features, cells.features[row, (column + shift).clip(0, columns - 1)])
-        for shift in (0, -ASIDE, ASIDE)
-    )
+    u, v, _ = camera.project(apply(invert(pose), landmarks.points[sample]))
+    row = np.round(v).astype(int).clip(0, rows - 1)
+    column = np.round(u).astype(int).clip(0, columns - 1)
+    scan, image = landmarks.features[sample], cells.features[row, column]
+
     others = cells.features[cells.seen][::2] / np.float32(CELL_TEMPERATURE)
-    likelihood = np.exp(here / CELL_TEMPERATURE) / np.exp(features @ others.T).mean(axis=1)
-    error = np.log(depth[sample]) - cells.log_depth[row, column]
-    depth_agrees = np.exp(-((error - error.mean()) ** 2) / (2 * 0.15**2))
-    means = np.mean(
-        [np.log(likelihood + OUTLIERS), here, here - (left + right) / 2, depth_agrees], axis=1
-    )
-    return np.array([*means, covered, math.log(np.count_nonzero(hit.any(axis=0)))])
+    here = np.einsum("ij,ij->i", scan, image) / CELL_TEMPERATURE
+    likelihood = np.exp(here) / np.exp(scan @ others.T).mean(axis=1)
+    scan, image = scan - scan.mean(axis=0), image - image.mean(axis=0)
+    correlation = np.vdot(scan, image) / (np.linalg.norm(scan) * np.linalg.norm(image) + 1e-6)
+    width = len(np.unique(column))
+    return np.array([np.log(likelihood + OUTLIERS).mean(), correlation, math.log(width)])

@@ -43,10 +43,10 @@ def gather(
     parts, view_from_map = [], invert(guess)
     for keyframe, share in shares.items():
         code = stored.code(keyframe)
-        chosen, points = _in_view(
-            code.points, view_from_map @ stored.pose(keyframe), seen, grid, PARALLAX
-        )
-        parts.append((points, code.features[chosen], share * (code.matchability[chosen] + 1e-3)))
+        pose = view_from_map @ stored.pose(keyframe)
+        chosen, points, worths = _in_view(code.points, pose, seen, grid)
+        weights = share * worths * (code.matchability[chosen] + 1e-3)
+        parts.append((points, code.features[chosen], weights))
     points, features, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     if len(points) < LEAST_POINTS:
         return None
@@ -56,7 +56,6 @@ def gather(
         grid[2] - grid[0] * np.arctan2(points[:, 1], points[:, 0]),
     )
     weights = weights * (np.minimum(u - columns[0], columns[-1] - u) / TAPER).clip(0.01, 1)
-    weights *= np.where(points[:, 2] < -GROUND, GROUND_WEIGHT, 1)
     return Landmarks(
         points, features * np.float32(1 / FEATURE_SCALE), weights.astype(float) / weights.sum()
     )
@@ -91,17 +90,24 @@ def is_seen(seen: Array, row: int, column: int) -> bool:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _in_view(
-    points: Array, pose: Array, seen: Array, grid: Grid, parallax: float
-) -> tuple[Array, Array]:
-    chosen, placed, found = np.empty(len(points), np.int64), np.empty((len(points), 3)), 0
+def worth(x: float, y: float, z: float, keyframe_x: float, keyframe_y: float) -> float:
+    """How much a keyframe's point counts. Both are in the view's frame."""
+    dx, dy = x - keyframe_x, y - keyframe_y
+    if abs(x * dy - y * dx) >= PARALLAX * (x * dx + y * dy) or x <= max(abs(y), 1.5):
+        return 0.0
+    return GROUND_WEIGHT if z < -GROUND else 1.0
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _in_view(points: Array, pose: Array, seen: Array, grid: Grid) -> tuple[Array, Array, Array]:
+    chosen, placed = np.empty(len(points), np.int64), np.empty((len(points), 3))
+    worths, found = np.empty(len(points)), 0
     for i in range(len(points)):
         x, y, z = moved(pose, points[i])
-        dx, dy = x - pose[0, 3], y - pose[1, 3]
-        alike = abs(x * dy - y * dx) < parallax * (x * dx + y * dy)
-        if alike and x > max(abs(y), 1.5):
+        worths[found] = worth(x, y, z, pose[0, 3], pose[1, 3])
+        if worths[found] > 0:
             u, v, _ = to_cell(x, y, z, grid)
             if is_seen(seen, round(v), round(u)):
                 chosen[found], placed[found, 0], placed[found, 1], placed[found, 2] = i, x, y, z
                 found += 1
-    return chosen[:found], placed[:found]
+    return chosen[:found], placed[:found], worths[:found]

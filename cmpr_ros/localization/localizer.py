@@ -120,7 +120,7 @@ class Localizer:
         if code.cells is None:
             return matches, [unverified(self.map, match, trust, exclude) for match in matches[:10]]
         rescore = partial(self._rescored, code)
-        verifier = Verifier(self.map, self._cells, trust, code.cells, rescore, exclude)
+        verifier = Verifier(self.map, self._cells, trust, code.cells, matches, rescore, exclude)
         tracks, locked = self._tracker.tracks, self._tracker.locked
         guesses = [
             (t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH))

@@ -9,7 +9,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.transforms import distance
-from cmpr_ros.localization.evidence import cell_evidence
+from cmpr_ros.localization.evidence import cell_evidence, lead
 from cmpr_ros.localization.landmarks import Grid, Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
@@ -90,6 +90,7 @@ class Verifier:
     """One pixel for each cell."""
     trust: Trust
     cells: ImageCells
+    matches: list[Match]
     rescore: Callable[[list[int], Array], list[Match]]
     """Gives the re-ranked matches of some keyframes, facing the way of a pose."""
     exclude: Collection[int] = ()
@@ -116,7 +117,8 @@ class Verifier:
         """A pose with its evidence."""
         pose = fit.map_from_view
         seen = cell_evidence(fit.landmarks, fit.guess_from_view, self.cells, self.camera)
-        evidence = np.append(seen, self.rescore(fit.keyframes, pose)[0].score)
+        score = self.rescore(fit.keyframes, pose)[0].score
+        evidence = np.append(seen, [score, lead(score, pose[:3, 3], self.matches, self.stored)])
         around = self.stored.positions[self.stored.nearest(pose[:3, 3], ENCLOSURE, self.exclude)]
         return judged(pose, np.linalg.inv(fit.information), evidence, self.trust, around)
 

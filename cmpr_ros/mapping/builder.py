@@ -1,7 +1,6 @@
 """The one map builder, behind build_map, merging, re-encoding, Ray and the live node."""
 
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import TracebackType
@@ -13,7 +12,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.model import Model, Surroundings
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.transforms import distance, from_pose, invert
-from cmpr_ros.mapping.index import build_index, centred
+from cmpr_ros.mapping.index import build_index
 from cmpr_ros.mapping.manifest import MapManifest, World
 from cmpr_ros.mapping.packing import (
     PLACE,
@@ -107,10 +106,7 @@ class MapBuilder:
         for stale in files[2:]:  # It may be linked into a map.
             stale.unlink(missing_ok=True)
         np.save(files[2], table)
-        summary: Callable[[int], Array] = self._summary
-        if manifest.method == "default":
-            summary = centred(summary, table["place"]["drive"])
-        index = build_index(summary, len(self), manifest.span)
+        index = build_index(self._summary, len(self), manifest.span)
         with files[3].open("wb") as stream:  # Through Python, a full disk is an OSError.
             faiss.write_index(index, faiss.PyCallbackIOWriter(stream.write))  # type: ignore[attr-defined]
         self.workspace.publish(

@@ -15,7 +15,6 @@ SCANNED_VIEWS = 40_000
 """Up to here, every view is compared by a short code, and the best ones in full."""
 WIDEST_CODED = 1024
 """Wider descriptors, which only the papers' presets have, are always compared in full."""
-CENTRING = 0.8
 CHUNK_VALUES = 4_000_000
 
 
@@ -25,28 +24,6 @@ def index_type(views: int, values: int) -> str:
         return "SQfp16"
     coded = f"PQ{values // 4}x4fs,Refine(SQfp16)"
     return coded if views <= SCANNED_VIEWS else f"IVF{round(math.sqrt(views))},{coded}"
-
-
-def centred(summary: Callable[[int], Array], drives: Array) -> Callable[[int], Array]:
-    """Summaries with most of their drive's mean taken off.
-
-    That mean tells of the LiDAR, not of the place. Left in, it makes one rig's keyframes look
-    better than another's to every image.
-    """
-    means = {}
-    for drive in np.unique(drives).tolist():
-        numbers = np.flatnonzero(drives == drive)
-        rows = np.concatenate(
-            [summary(i) for i in numbers[:: math.ceil(len(numbers) / 500)]]
-        ).astype(np.float32)
-        means[drive] = CENTRING * rows.sum(axis=0) / max(np.count_nonzero(rows.any(axis=1)), 1)
-
-    def without_mean(i: int) -> Array:
-        own = summary(i)
-        rest = (own - means[int(drives[i])]) * own.any(axis=1, keepdims=True)
-        return rest / np.linalg.norm(rest, axis=1, keepdims=True).clip(1e-6)
-
-    return without_mean
 
 
 def build_index(summary: Callable[[int], Array], keyframes: int, span: int) -> faiss.Index:

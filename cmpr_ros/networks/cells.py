@@ -14,8 +14,8 @@ from cmpr_ros.views.layout import IMAGE_CELL, SCAN_CELL, STRIP_STEP, scan_camera
 FEATURES = 32
 BANDS = 3
 """A strip is summarised in this many parts, one above the other."""
-WRAP = 64
-"""Pixels of the panorama's other end that each end is shown."""
+WRAP = 112
+"""Pixels of the panorama's other end that each end is shown: as far as a cell can see."""
 
 
 class Cells(NamedTuple):

@@ -168,7 +168,7 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
         )
     small = best_odds([trial.off_small_map for trial in trials]) or full
     typical = float(np.median(full))
-    threshold = max(_tail(full), typical + 0.1)
+    threshold = max(_tail(full), _tail(small), typical + 0.1)
     growth = max(float(np.median(small) - typical) / math.log(SMALL), LEAST_GROWTH)
 
     errors = []
@@ -219,8 +219,9 @@ def _logistic(evidence: Array, right: Array, counts: Array) -> tuple[Array, floa
 
 def _tail(odds: list[float]) -> float:
     """The level that FALSE_FIXES of all exceed, by a normal tail through the highest ones."""
-    middle, high = np.quantile(odds, [0.5, 0.95])
-    return float(middle + (high - middle) * stats.norm.isf(FALSE_FIXES) / stats.norm.ppf(0.95))
+    shares = np.array([0.8, 0.98])
+    (low, high), (start, end) = np.quantile(odds, shares), stats.norm.ppf(shares)
+    return float(low + (high - low) * (stats.norm.isf(FALSE_FIXES) - start) / (end - start))
 
 
 def _normalised_error(hypothesis: Hypothesis, map_from_view: Array) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from cmpr_ros.encoding.manifest import GRAPH_SUFFIXES, MANIFEST, Manifest, write
 from cmpr_ros.encoding.runtime import Graph
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.transforms import invert
-from cmpr_ros.networks.cells import Cells
+from cmpr_ros.networks.cells import CellNetwork, Cells
 from cmpr_ros.networks.layers import fold
 from cmpr_ros.training.calibration import calibrate
 from cmpr_ros.training.config import TRAINING_SETTINGS, TrainConfig
@@ -25,6 +25,7 @@ from cmpr_ros.training.graphs import write_graphs
 from cmpr_ros.training.methods import Network
 from cmpr_ros.training.photometric import to_float
 from cmpr_ros.training.run import Run
+from cmpr_ros.training.whitening import whiten
 from cmpr_ros.views.image_view import ImageWarp
 from cmpr_ros.views.layout import STRIP_STEP, cell_camera, scan_camera
 from cmpr_ros.views.scan_view import render
@@ -75,6 +76,8 @@ def export(run: Run, out: Path) -> None:
 def write_model(network: Network, config: TrainConfig, corpus: Corpus, folder: Path) -> Manifest:
     """The graphs, checked against torch on a training frame, and a manifest without calibration."""
     fold(network)
+    if isinstance(network, CellNetwork):
+        whiten(network, config, corpus)
     manifest = _manifest(config)
     for name, example in _examples(config, corpus).items():
         module = Exported(getattr(network, name)).eval()

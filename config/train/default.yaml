@@ -1,7 +1,7 @@
 # The shipped model's settings, sized for two CPU cores. With a GPU, raise batch, steps and
 # simulated_frames.
 method: default
-steps: 3700
+steps: 3500
 batch: 8
 learning_rate: 0.0007
 backbone_rate: 0.00012
