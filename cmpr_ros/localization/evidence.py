@@ -17,6 +17,8 @@ POINTS = 300
 OUTLIERS = 0.3
 """A point's likelihood where it matches nothing. An even spread over the image is 1."""
 RIVALS, ELSEWHERE = 5, 20.0
+MOST_LEAD = 0.12
+"""A longer lead may only mean that the map has no other street of the kind."""
 
 
 def lead(score: float, position: Array, matches: list[Match], stored: Map) -> float:
@@ -26,7 +28,7 @@ def lead(score: float, position: Array, matches: list[Match], stored: Map) -> fl
     """
     apart = np.linalg.norm(stored.positions[[m.keyframe for m in matches]] - position, axis=1)
     rivals = [m.score for m, metres in zip(matches, apart, strict=True) if metres > ELSEWHERE]
-    return score - float(np.mean(rivals[:RIVALS])) if rivals else 0.0
+    return min(score - float(np.mean(rivals[:RIVALS])), MOST_LEAD) if rivals else 0.0
 
 
 def cell_evidence(

@@ -19,16 +19,20 @@ LONGEST_PAUSE = 2.0
 GATE = 20.0
 FRESH_LOOK = 3.0
 """Metres after which the camera sees enough new things to count as another opinion."""
-MOST_LOOKS = 12.0
-LOOK_WORTH = 0.18
-DOUBT = 0.8
-"""The share of its looks that a track keeps when an image fits another place better."""
-JUMP = 3.0
-"""Metres from its prediction at which a measurement is no sign of having moved."""
+FOUND_WORTH, EXCESS_WORTH = 0.2, 0.5
+"""A look earns the first if retrieval finds the path, and the second times its excess over par."""
+PAR, PROVEN_PAR = 0.05, -0.4
+"""A path must look better than a look-alike street to be proven, and then only not wrong."""
+MOST_CREDIT, FORFEIT = 3.0, 0.15
+"""An image that does not confirm a track costs it this share of its credit."""
+JUMP = 0.9
+"""Metres from its prediction at which a measurement earns little. Wrong paths hop about."""
 OTHER_PLACE = 6.0
-LEAD = 0.35
+LEAD = 0.5
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
-SUPPORT, DROP = -0.5, 0.4
+BEHIND = 0.35
+"""How much better another place may fit one image, before a strong track is no fix."""
+SUPPORT, DROP = -0.5, 0.6
 """To confirm a track, an image needs this excess, and may fall only this far below its mean."""
 
 
@@ -41,8 +45,8 @@ def same_place(a: Array, b: Array) -> bool:
 class Track:
     """A path, and by how much its images have beaten a typical wrong place.
 
-    Excess and strength are in units of what one image needs for a fix. A look is counted only while
-    retrieval finds the path by itself, which a wrong one seldom keeps up as the robot moves.
+    Excess, credit and strength are in units of what one image needs for a fix. Credit is earned
+    only on the move: a wrong path soon stops looking right, and retrieval seldom finds it again.
     """
 
     motion: MotionFilter
@@ -52,13 +56,15 @@ class Track:
     mean_excess: float
     looked_from: Array
     images: int = 1
-    looks: float = 1.0
+    credit: float = 0.0
+    jump: float = 0.0
+    """The farthest that a measurement has been from its prediction, since the last look."""
     confirmed: bool = True
 
     @property
     def strength(self) -> float:
         """At 1, it is enough for a fix in a map of the calibration's size."""
-        return self.mean_excess + LOOK_WORTH * (self.looks - 1)
+        return self.mean_excess + self.credit
 
 
 class Tracker:
@@ -134,28 +140,32 @@ class Tracker:
             (h for h in hypotheses if track.motion.surprise(h) < GATE), None
         )
         excess = self._excess(latest) if latest else -1.0
-        jumped = (
-            latest is not None and distance(latest.map_from_view, track.motion.map_from_view) > JUMP
-        )
         track.confirmed = latest is not None and excess > max(SUPPORT, track.mean_excess - DROP)
         if latest and excess > -1:
+            track.jump = max(track.jump, distance(latest.map_from_view, track.motion.map_from_view))
             track.motion.update(latest)
             track.seen_at = self._stamp
         here, track.images = track.motion.map_from_view, track.images + 1
         share = max(1 / track.images, min(self._seconds, 0.3))
         track.mean_excess += share * (excess - track.mean_excess)
 
-        moved = distance(here, track.looked_from)
         if latest and not latest.enclosed:
             # A robot that drives off the map would seem to stop at its end.
-            track.looks, track.mean_excess, track.looked_from = 1.0, excess, here
-        elif not (track.confirmed and same_place(here, hypotheses[0].map_from_view)):
-            track.looks, track.looked_from = max(track.looks * DOUBT, 1), here
-        elif jumped:
-            track.looked_from = here
-        elif moved > FRESH_LOOK / 2 and retrieved is not None and same_place(here, retrieved):
-            track.looks = min(track.looks + min(moved / FRESH_LOOK, 1), MOST_LOOKS)
-            track.looked_from = here
+            track.credit, track.mean_excess = 0.0, excess
+        elif not track.confirmed:
+            track.credit *= 1 - FORFEIT
+        elif distance(here, track.looked_from) > FRESH_LOOK / 2:
+            self._look(track, excess, retrieved is not None and same_place(here, retrieved))
+        else:
+            return
+        track.looked_from, track.jump = here, 0.0
+
+    def _look(self, track: Track, excess: float, found: bool) -> None:
+        par = PROVEN_PAR if track.strength >= self._enough else PAR
+        earned = FOUND_WORTH * found + EXCESS_WORTH * (excess - par)
+        earned = min(earned, earned * math.exp(-((track.jump / JUMP) ** 2)))
+        share = min(distance(track.motion.map_from_view, track.looked_from) / FRESH_LOOK, 1)
+        track.credit = min(max(track.credit + share * earned, 0), MOST_CREDIT)
 
     def _doubt(self, hypotheses: list[Hypothesis]) -> str:
         if not self.tracks or self.tracks[0].strength < self._enough:
@@ -170,6 +180,6 @@ class Tracker:
             (t.strength for t in others if not same_place(t.motion.map_from_view, here)),
             default=-math.inf,
         )
-        if ahead < -LEAD or (ahead < LEAD and best.strength < strongest + LEAD):
+        if ahead < -BEHIND or (ahead < LEAD and best.strength < strongest + LEAD):
             return "several places match"
         return ""

@@ -168,7 +168,7 @@ def fit(trials: list[Trial], keyframes: int) -> Trust:
         )
     small = best_odds([trial.off_small_map for trial in trials]) or full
     typical = float(np.median(full))
-    threshold = max(_tail(full), _tail(small), typical + 0.1)
+    threshold = max(_tail(full + small), typical + 0.1)
     growth = max(float(np.median(small) - typical) / math.log(SMALL), LEAST_GROWTH)
 
     errors = []

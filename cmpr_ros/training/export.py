@@ -76,7 +76,7 @@ def export(run: Run, out: Path) -> None:
 def write_model(network: Network, config: TrainConfig, corpus: Corpus, folder: Path) -> Manifest:
     """The graphs, checked against torch on a training frame, and a manifest without calibration."""
     fold(network)
-    if isinstance(network, CellNetwork):
+    if isinstance(network, CellNetwork) and not config.start_from:  # Its start was whitened.
         whiten(network, config, corpus)
     manifest = _manifest(config)
     for name, example in _examples(config, corpus).items():

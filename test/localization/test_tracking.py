@@ -57,6 +57,19 @@ def test_weak_matches_that_jump_about_do_not_add_up():
     assert all(fix is None for fix in follow([[at(x, 3.5)] for x in places]))
 
 
+def test_a_weak_match_that_hops_along_a_street_does_not_add_up():
+    hops = np.cumsum(np.tile([0, 0, 0, 2.2], 25))
+    assert all(fix is None for fix in follow([[at(x, 2)] for x in hops]))
+    assert follow([[at(x, 2)] for x in 0.55 * np.arange(100)])[-1] is not None
+
+
+def test_only_a_proven_track_lasts_through_a_poor_stretch():
+    poor = [[at(i, 0), at(900 - 70 * (i % 9), 0.4)] for i in range(40, 80)]
+    assert all(fix is None for fix in follow(poor))
+    fixes = follow([[at(i, 3)] for i in range(40)] + poor)[40:]
+    assert [round(fix[0, 3]) for fix in fixes] == list(range(40, 80))
+
+
 def test_driving_off_the_map_is_not_taken_for_stopping_at_its_end():
     on_map, past_its_end = (
         [[at(i, 2.8)] for i in range(40)],
