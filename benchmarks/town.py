@@ -35,7 +35,7 @@ def run(inputs: Inputs) -> Rows:
         f"{wrong} wrong fixes",
     )
 
-    other = replace(LATER, town=12, length=1000, light="day")
+    other = replace(LATER, town=12, length=3000, light="day")
     elsewhere = open_recording(inputs.simulated("other_town", other))
     fixes = sum(localizer.locate(r.load(), r.stamp).pose is not None for r in elsewhere.images())
     yield "another simulated town, tracked", f"{fixes} fixes in {elsewhere.image_count()} images"

@@ -32,6 +32,8 @@ VERIFIED = 4
 """Places whose pose is fitted in each image, the tracked ones included."""
 REACH = 3.0
 """Metres around a keyframe in which the camera is looked for."""
+SECOND_LOOK = 2.0
+"""Metres from a tracked pose beyond which the best match gets a fit of its own."""
 BLANK = "the image is blank"
 
 
@@ -135,6 +137,13 @@ class Localizer:
                 fit = verifier.fit(guess, reach)
                 tried.append(fit.map_from_view if fit else guess)
                 fits += [fit] if fit else []
+        # A fit that starts from a track's prediction can slide along a street with it.
+        unaided = matches[0].map_from_view(self.map) if guesses and matches else None
+        if unaided is not None and same_place(unaided, tried[0]):
+            fit = (
+                verifier.fit(unaided, REACH) if distance(unaided, tried[0]) > SECOND_LOOK else None
+            )
+            fits += [fit] if fit else []
         found = [verifier.judge(fit) for fit in fits]
         if found:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)

@@ -19,11 +19,11 @@ LONGEST_PAUSE = 2.0
 GATE = 20.0
 FRESH_LOOK = 3.0
 """Metres after which the camera sees enough new things to count as another opinion."""
-FOUND_WORTH, EXCESS_WORTH = 0.2, 0.5
+FOUND_WORTH, EXCESS_WORTH = 0.16, 0.42
 """A look earns the first if retrieval finds the path, and the second times its excess over par."""
-PAR, PROVEN_PAR = 0.05, -0.4
+PAR, PROVEN_PAR = 0.1, -0.5
 """A path must look better than a look-alike street to be proven, and then only not wrong."""
-MOST_CREDIT, FORFEIT = 3.0, 0.15
+MOST_CREDIT, FORFEIT = 3.0, 0.12
 """An image that does not confirm a track costs it this share of its credit."""
 JUMP = 0.9
 """Metres from its prediction at which a measurement earns little. Wrong paths hop about."""
@@ -32,8 +32,10 @@ LEAD = 0.5
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
 BEHIND = 0.35
 """How much better another place may fit one image, before a strong track is no fix."""
-SUPPORT, DROP = -0.5, 0.6
+SUPPORT, DROP = -0.15, 0.6
 """To confirm a track, an image needs this excess, and may fall only this far below its mean."""
+RENEWED_SUPPORT = 0.1
+"""What it needs after an image that did not, since the robot may have been carried off."""
 
 
 def same_place(a: Array, b: Array) -> bool:
@@ -140,7 +142,8 @@ class Tracker:
             (h for h in hypotheses if track.motion.surprise(h) < GATE), None
         )
         excess = self._excess(latest) if latest else -1.0
-        track.confirmed = latest is not None and excess > max(SUPPORT, track.mean_excess - DROP)
+        support = SUPPORT if track.confirmed else RENEWED_SUPPORT
+        track.confirmed = latest is not None and excess > max(support, track.mean_excess - DROP)
         if latest and excess > -1:
             track.jump = max(track.jump, distance(latest.map_from_view, track.motion.map_from_view))
             track.motion.update(latest)

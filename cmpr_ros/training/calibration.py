@@ -38,6 +38,8 @@ RIGHT, WRONG, OFF_MAP = 3.0, 10.0, 50.0
 """Metres: a right pose is nearer, a wrong one farther, and a query is off a map this far away."""
 FALSE_FIXES = 0.001
 """The share of off-map images that the threshold is meant to let through."""
+TAIL = 0.02
+"""The share of them, the best-looking ones, from which it is extrapolated."""
 COVERAGE = 0.95
 SMALL = 0.15
 """The share of the keyframes in a second, smaller map, which shows how the odds grow with size."""
@@ -218,10 +220,10 @@ def _logistic(evidence: Array, right: Array, counts: Array) -> tuple[Array, floa
 
 
 def _tail(odds: list[float]) -> float:
-    """The level that FALSE_FIXES of all exceed, by a normal tail through the highest ones."""
-    shares = np.array([0.8, 0.98])
-    (low, high), (start, end) = np.quantile(odds, shares), stats.norm.ppf(shares)
-    return float(low + (high - low) * (stats.norm.isf(FALSE_FIXES) - start) / (end - start))
+    """The level that FALSE_FIXES of all exceed, by an exponential tail through the highest ones."""
+    highest = np.sort(odds)[-max(round(TAIL * len(odds)), 10) - 1 :]
+    rarer = math.log(len(highest) / len(odds) / FALSE_FIXES)
+    return float(highest[0] + (highest.mean() - highest[0]) * rarer)
 
 
 def _normalised_error(hypothesis: Hypothesis, map_from_view: Array) -> tuple[float, float]:

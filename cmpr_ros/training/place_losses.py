@@ -54,12 +54,12 @@ def strip_losses(new: Pairs, known: Pairs, shift: Tensor, settings: PlaceLossSet
 
     aligned = views[own, own, shift.round().long().clamp(0, views.shape[2] - 1)]
     best, back = views.amax(2), _view_cosines(known.image, new.scan)[1].amax(2).T
-    place = [
+    there, again = (
         functional.cross_entropy(way.diagonal_scatter(aligned) / settings.temperature + barred, own)
         for way in (best, back)
-    ]
+    )
     found = distance[own, best[:, :count].argmax(1)] <= settings.radius
-    return {"strip": strip, "place": sum(place) / 2, "recall_in_batch": found.float().mean()}
+    return {"strip": strip, "place": (there + again) / 2, "recall_in_batch": found.float().mean()}
 
 
 def verdict_loss(new: Pairs, known: Pairs, used: Tensor, radius: float) -> Figures:
