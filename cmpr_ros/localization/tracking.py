@@ -27,6 +27,8 @@ MOST_CREDIT, FORFEIT = 3.0, 0.12
 """An image that does not confirm a track costs it this share of its credit."""
 JUMP = 0.9
 """Metres from its prediction at which a measurement earns little. Wrong paths hop about."""
+ALONE = 0.9
+"""The most excess that one keyframe can give. A fix needs a second one, or a path."""
 OTHER_PLACE = 6.0
 LEAD = 0.5
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
@@ -135,7 +137,8 @@ class Tracker:
 
     def _excess(self, hypothesis: Hypothesis) -> float:
         """Capped, so that a run of easy images cannot carry a track far past where it is lost."""
-        return min(max((hypothesis.log_odds - self._typical) / self._need, -1), 2)
+        most = ALONE if hypothesis.alone else 2
+        return min(max((hypothesis.log_odds - self._typical) / self._need, -1), most)
 
     def _update(self, track: Track, hypotheses: list[Hypothesis], retrieved: Array | None) -> None:
         track.latest = latest = next(

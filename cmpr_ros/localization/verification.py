@@ -1,7 +1,7 @@
 """From a guess to a pose, with the evidence for and against it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Hypothesis:
     """That the place is right."""
     enclosed: bool = True
     """Whether there are keyframes on opposite sides of it."""
+    alone: bool = False
+    """Whether it rests on the cells of one keyframe."""
 
 
 def judged(
@@ -120,7 +122,8 @@ class Verifier:
         score = self.rescore(fit.keyframes, pose)[0].score
         evidence = np.append(seen, [score, lead(score, pose[:3, 3], self.matches, self.stored)])
         around = self.stored.positions[self.stored.nearest(pose[:3, 3], ENCLOSURE, self.exclude)]
-        return judged(pose, np.linalg.inv(fit.information), evidence, self.trust, around)
+        hypothesis = judged(pose, np.linalg.inv(fit.information), evidence, self.trust, around)
+        return replace(hypothesis, alone=len(fit.keyframes) == 1)
 
     @property
     def _grid(self) -> Grid:

@@ -1,4 +1,4 @@
-# The shipped model's settings, sized for two CPU cores. With a GPU, raise batch, steps and
+# The shipped model's recipe, sized for two CPU cores. With a GPU, raise batch, steps and
 # simulated_frames.
 method: default
 steps: 3500

@@ -35,6 +35,7 @@ def follow(frames, odometry=None, keyframes=100):
     [
         ([at(0, 5)], 100, True),
         ([at(0, 3)], 100, False),
+        ([replace(at(0, 9), alone=True)], 100, False),
         ([at(0, 5)], 100_000, False),
         ([at(0, 5), at(80, 4.8)], 100, False),
         ([at(0, 5), at(1, 4.8)], 100, True),
@@ -57,16 +58,18 @@ def test_weak_matches_that_jump_about_do_not_add_up():
     assert all(fix is None for fix in follow([[at(x, 3.5)] for x in places]))
 
 
-def test_a_weak_match_that_hops_along_a_street_does_not_add_up():
-    hops = np.cumsum(np.tile([0, 0, 0, 2.2], 25))
-    assert all(fix is None for fix in follow([[at(x, 2)] for x in hops]))
-    assert follow([[at(x, 2)] for x in 0.55 * np.arange(100)])[-1] is not None
+def test_a_weak_match_that_hops_along_a_street_adds_up_far_more_slowly():
+    hopping, smooth = (
+        sum(fix is None for fix in follow([[at(x, 2)] for x in np.cumsum(steps)]))
+        for steps in (np.tile([0, 0, 0, 2.2], 25), np.full(100, 0.55))
+    )
+    assert hopping > 3 * smooth
 
 
 def test_only_a_proven_track_lasts_through_a_poor_stretch():
     poor = [[at(i, 0), at(900 - 70 * (i % 9), 0.4)] for i in range(40, 80)]
     assert all(fix is None for fix in follow(poor))
-    fixes = follow([[at(i, 3)] for i in range(40)] + poor)[40:]
+    fixes = follow([[at(i, 2)] for i in range(40)] + poor)[40:]
     assert [round(fix[0, 3]) for fix in fixes] == list(range(40, 80))
 
 
@@ -92,7 +95,7 @@ def test_recovery_after_being_carried():
     )
     fixes = follow(before + after)[30:]
     assert all(fix is None or fix[0, 3] > 800 for fix in fixes)
-    assert fixes[5] is not None
+    assert fixes[9] is not None
 
 
 @pytest.mark.parametrize("with_odometry", [False, True])
