@@ -46,8 +46,8 @@ class Map:
 
     @cached_property
     def index(self) -> faiss.Index:
-        """The views of all keyframes."""
-        return faiss.read_index(str(self.folder / self.manifest.index.name))
+        """The views of all keyframes, mapped into memory."""
+        return faiss.read_index(str(self.folder / self.manifest.index.name), faiss.IO_FLAG_MMAP_IFC)
 
     def load_index(self) -> None:
         """Read the index now, since a rebuild may replace its file before the first search."""
