@@ -1,5 +1,7 @@
 """The default model's losses: cell against cell, strip against strip, view against view."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,6 +29,25 @@ MEMORY = 320
 """Recent examples that serve as further wrong places."""
 
 
+class Chosen(NamedTuple):
+    """The scan cells of each example that have a target, padded to one count."""
+
+    features: Tensor
+    matchability: Tensor
+    """Logits."""
+    weights: Tensor
+    """Their shares of a score. The padding has none."""
+
+
+def choose(features: Tensor, matchability: Tensor, cells: Tensor) -> Chosen:
+    """Some cells of a batch of scans, by their flat index. A negative one is padding."""
+    each, index = torch.arange(len(cells), device=cells.device)[:, None], cells.clamp(min=0)
+    logits = matchability.flatten(1).gather(1, index)
+    weights = logits.sigmoid() * (cells >= 0)
+    weights = weights / weights.sum(1, keepdim=True).clamp(min=1e-3)
+    return Chosen(features.flatten(2).transpose(1, 2)[each, index], logits, weights)
+
+
 class CellObjective(nn.Module):
     """The network with its losses."""
 
@@ -46,11 +67,12 @@ class CellObjective(nn.Module):
             measured = batch["depth"] > 0
             error = (image.scalar - batch["depth"].clamp(min=1).log()).abs()
             apart = (batch["place"] - _rivals(batch["place"])).norm(dim=1) > self.settings.radius
+            chosen = choose(scan.features, scan.scalar, batch["cells"])
             figures = {
                 "depth": masked_mean(error, measured),
-                **cell_losses(image.features, scan.features, scan.scalar, batch, apart),
-                **pose_loss(image.features, scan.features, scan.scalar, batch, self.cells),
-                **self._place_losses(image, scan, batch),
+                **cell_losses(image.features, scan.features, chosen, batch, apart),
+                **pose_loss(image.features, chosen, batch, self.cells),
+                **self._place_losses(image, scan, chosen, batch),
             }
         total = torch.stack([weight * figures[name] for name, weight in WEIGHTS.items()]).sum()
         return {"loss": total, **figures}
@@ -64,9 +86,9 @@ class CellObjective(nn.Module):
             name: Pairs(*(t.to(device) for t in parts)) for name, parts in state.items()
         }
 
-    def _place_losses(self, image: Cells, scan: Cells, batch: Batch) -> Figures:
+    def _place_losses(self, image: Cells, scan: Cells, chosen: Chosen, batch: Batch) -> Figures:
         strips = Pairs(*map(from_all_ranks, (image.strips, scan.strips, batch["place"])))
-        cells = Pairs(image.features, _drawn(scan, batch, image.features), batch["place"])
+        cells = Pairs(image.features, _drawn(chosen, batch, image.features), batch["place"])
         shift, used = from_all_ranks(batch["shift"]), (batch["cells"] >= 0).sum(1) >= 30
         return {
             **strip_losses(strips, self._with_memory("strips", strips), shift, self.settings),
@@ -82,7 +104,7 @@ class CellObjective(nn.Module):
 
 
 def cell_losses(
-    image: Tensor, scan: Tensor, matchability: Tensor, batch: Batch, apart: Tensor
+    image: Tensor, scan: Tensor, chosen: Chosen, batch: Batch, apart: Tensor
 ) -> Figures:
     """Each chosen scan cell must pick out its place in the image, and that place must pick it.
 
@@ -93,7 +115,6 @@ def cell_losses(
     corners, shares = _bilinear(batch["targets"], rows, columns)
     image, scan = image.flatten(2).transpose(1, 2), scan.flatten(2).transpose(1, 2)
     each = torch.arange(len(image), device=image.device)[:, None]
-    from_scan = scan[each, cells]
     from_image = functional.normalize(
         (image[each[..., None], corners] * shares[..., None]).sum(2), dim=2
     )
@@ -104,13 +125,12 @@ def cell_losses(
         other = (queries @ _rivals(keys).transpose(1, 2)).logsumexp(2)
         return own, torch.logaddexp(own.logsumexp(2), other.masked_fill(~apart[:, None], -1e4))
 
-    logits, total = against(from_scan, image)
+    logits, total = against(chosen.features, image)
     at_corners = logits.gather(2, corners) - total[..., None]
     back, back_total = against(from_image, scan)
     loss = back_total - back.gather(2, cells[..., None])[..., 0] - (at_corners * shares).sum(2)
     mass = at_corners.detach().exp().sum(2).clamp(0, 1)
-    predicted = matchability.flatten(1).gather(1, cells)
-    doubt = functional.binary_cross_entropy_with_logits(predicted, mass, reduction="none")
+    doubt = functional.binary_cross_entropy_with_logits(chosen.matchability, mass, reduction="none")
     hit = (logits.argmax(2, keepdim=True) == corners).any(2).float()
     return {
         "cell": masked_mean(loss, used) / 2,
@@ -119,15 +139,13 @@ def cell_losses(
     }
 
 
-def pose_loss(
-    image: Tensor, scan: Tensor, matchability: Tensor, batch: Batch, cells: ViewCamera
-) -> Figures:
+def pose_loss(image: Tensor, chosen: Chosen, batch: Batch, cells: ViewCamera) -> Figures:
     """The true pose must score above poses near it, by the score that the localizer climbs.
 
     Cell losses alone leave most cells, those on roads and walls, preferring the scan's own
     viewpoint. Together they would outvote the few that show the true one.
     """
-    count, device, chosen = len(image), image.device, batch["cells"].clamp(min=0)
+    count, device = len(image), image.device
     spread = torch.tensor([1.8, 0.4, 0.008], device=device)
     scattered = spread * torch.randn(count, WRONG_POSES, 3, device=device)
     scattered[:, ::5] *= 3
@@ -144,22 +162,19 @@ def pose_loss(
     targets = torch.stack([u, v], dim=3).clamp(low[:, None, None], high[:, None, None])
     corners, parts = _bilinear(targets.flatten(1, 2), cells.height, cells.width)
 
-    each = torch.arange(count, device=device)[:, None]
-    cosines = scan.flatten(2).transpose(1, 2)[each, chosen] @ image.flatten(2)
-    sampled = (
-        cosines.gather(2, corners.view(count, chosen.shape[1], -1)).view_as(parts) * parts
-    ).sum(2)
-    scores = (_weights(matchability, batch)[:, None] @ sampled.view_as(u))[:, 0]
+    cosines = chosen.features @ image.flatten(2)
+    sampled = (cosines.gather(2, corners.view(*cosines.shape[:2], -1)).view_as(parts) * parts).sum(
+        2
+    )
+    scores = (chosen.weights[:, None] @ sampled.view_as(u))[:, 0]
     error = (offsets * offsets.new_tensor([1, 1, 30])).norm(dim=2)
     loss = functional.cross_entropy(POSE_SHARPNESS * scores, (-((error / 0.3) ** 2) / 2).softmax(1))
     return {"pose": loss, "pose_error": error.gather(1, scores.argmax(1, keepdim=True)).mean()}
 
 
-def _drawn(scan: Cells, batch: Batch, like: Tensor) -> Tensor:
+def _drawn(chosen: Chosen, batch: Batch, like: Tensor) -> Tensor:
     """The chosen scan cells' weighted features, summed in the image cells that they fall on."""
-    each = torch.arange(len(like), device=like.device)[:, None]
-    chosen = scan.features.flatten(2).transpose(1, 2)[each, batch["cells"].clamp(min=0)]
-    weighted = chosen * _weights(scan.scalar, batch)[..., None]
+    weighted = chosen.features * chosen.weights[..., None]
     corners, shares = _bilinear(batch["targets"], *like.shape[2:])
     parts = (weighted[:, :, None] * shares[..., None]).flatten(1, 2).transpose(1, 2)
     index = corners.flatten(1)[:, None].expand_as(parts)
@@ -169,13 +184,6 @@ def _drawn(scan: Cells, batch: Batch, like: Tensor) -> Tensor:
 def _rivals(values: Tensor) -> Tensor:
     """A batch with each two examples swapped. An odd last one meets itself."""
     return values[(torch.arange(len(values), device=values.device) ^ 1).clamp(max=len(values) - 1)]
-
-
-def _weights(matchability: Tensor, batch: Batch) -> Tensor:
-    """The chosen cells' shares of a score."""
-    cells = batch["cells"]
-    weights = matchability.flatten(1).gather(1, cells.clamp(min=0)).sigmoid() * (cells >= 0)
-    return weights / weights.sum(1, keepdim=True).clamp(min=1e-3)
 
 
 def _bilinear(targets: Tensor, rows: int, columns: int) -> tuple[Tensor, Tensor]:

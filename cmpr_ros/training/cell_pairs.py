@@ -25,8 +25,8 @@ MATCHES = 448
 """Scan cells of an example that are given a target."""
 REACH = 5.5
 """Metres from an image within which another frame's scan may stand in as the keyframe."""
-OTHER_LANE = 0.25
-"""The share of moved scans that are drawn from the next lane."""
+ASIDE = 3.8
+"""The most metres by which a scan is drawn from the side: a lane's width."""
 
 
 class CellPairs:
@@ -87,7 +87,7 @@ class CellPairs:
 
     def _image(self, frame: Frame, rng: np.random.Generator, vary: bool) -> tuple[Array, Array]:
         """The distortion of the world around the camera, and the image of that world."""
-        distortion, narrow = np.eye(4), vary and rng.random() < 0.3
+        distortion, narrow = np.eye(4), vary and rng.random() < 0.35
         if vary:
             zoom = math.exp(rng.uniform(-0.12, 0.3))
             scales = np.exp(rng.uniform(-0.17, 0.17, 3) * (0, 1, 1)) / (zoom, 1, 1)
@@ -101,7 +101,7 @@ class CellPairs:
         rgba = warp(frame.pixels)
         height, width = rgba.shape[:2]
         if narrow:
-            margin = int(width * rng.uniform(0.05, 0.31))
+            margin = int(width * rng.triangular(0.05, 0.28, 0.32))
             rgba[:, :margin] = rgba[:, width - margin :] = 0
         if vary and rng.random() < 0.25:
             rgba[height - int(height * rng.uniform(0, 0.25)) :] = 0
@@ -121,10 +121,8 @@ class CellPairs:
         # Drawing a scan from elsewhere leaves shadows that give the offset away. Real neighbours
         # get some too, so that shadows do not tell where the camera is.
         if source == i or rng.random() < 0.25:
-            reach = 1.0 if source == i else 0.5
-            origin = origin + reach * rng.uniform((-4, -1.5, -0.1), (4, 1.5, 0.3))
-            if abs(origin[1]) < 1.5 and rng.random() < OTHER_LANE:
-                origin[1] += rng.choice([-2.5, 2.5])
+            offset = (rng.uniform(-4, 4), rng.triangular(-ASIDE, 0, ASIDE), rng.uniform(-0.1, 0.3))
+            origin = origin + np.array(offset) * (1.0 if source == i else 0.5)
         scan_from_view = turn @ rigid(translation=-origin)
 
         thinned = vary and not store.sparse[source] and rng.random() < 0.35
@@ -146,9 +144,8 @@ class CellPairs:
                 keep &= (elevation + 1) % beam_step < math.radians(0.43)
             moved = moved.only(keep)
             noise = rng.standard_normal(len(moved.xyz), np.float32) * rng.uniform(0, 20) * vary
-            return Cloud(
-                moved.xyz, ((moved.intensity + noise).clip(0, 255) * contrast).astype("u1")
-            )
+            intensity = (moved.intensity + noise).clip(0, 255) * contrast * cloud.intensity.any()
+            return Cloud(moved.xyz, intensity.astype(np.uint8))
 
         clouds = [prepared(j) for j in members]
         view = render(self._scan_camera, clouds[0], clouds[1:])
