@@ -19,6 +19,7 @@ from cmpr_ros.mapping.builder import MapBuilder
 from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.packing import pack_code, pack_scan, place_of
 from cmpr_ros.mapping.workspace import Workspace
+from cmpr_ros.parallel import on_one_thread
 from cmpr_ros.simulation.drive import SimulatedDrive
 from cmpr_ros.simulation.settings import PassSettings
 from cmpr_ros.views.cloud import Cloud
@@ -46,7 +47,10 @@ def run(inputs: Inputs) -> Rows:
     )
     readings = itertools.chain(open_recording(inputs.kitti()).images(), later.images())
     codes = [model.encode_image(viewer(reading.load())) for reading in readings]
-    search = milliseconds(lambda code: retrieve(stored, model.view_yaws, code, SHORTLIST), codes)
+    with on_one_thread():
+        search = milliseconds(
+            lambda code: retrieve(stored, model.view_yaws, code, SHORTLIST), codes
+        )
 
     queries, best = np.stack([code.descriptors for code in codes]), []
     for numbers in np.array_split(np.arange(len(stored)), 100):

@@ -14,7 +14,7 @@ from cmpr_ros.mapping.stored_map import Map
 
 Grid = tuple[float, float, float, float]
 """fx, fy, cx and cy of the cylinder whose pixels are the image's cells."""
-LEAST_POINTS = 30
+LEAST_POINTS, DRAWS = 30, 800
 TAPER = 5
 """Cells from the image's sides over which points fade in."""
 GROUND, GROUND_WEIGHT = 1.3, 0.5
@@ -33,32 +33,30 @@ class Landmarks:
 
     def sample(self, count: int) -> Array:
         """Points drawn evenly by weight, so that they can count equally."""
-        return np.searchsorted(np.cumsum(self.weights), (np.arange(count) + 0.5) / count)
+        return _evenly(self.weights, count)
 
 
 def gather(
     stored: Map, shares: Mapping[int, float], guess: Array, seen: Array, grid: Grid
 ) -> Landmarks | None:
-    """The points in view of some keyframes, each of which counts by its share."""
+    """A sample by weight of the points in view of some keyframes, each counting by its share."""
     parts, view_from_map = [], invert(guess)
     for keyframe, share in shares.items():
-        code = stored.code(keyframe)
-        pose = view_from_map @ stored.pose(keyframe)
-        chosen, points, worths = _in_view(code.points, pose, seen, grid)
-        weights = share * worths * (code.matchability[chosen] + 1e-3)
-        parts.append((points, code.features[chosen], weights))
+        code, pose = stored.code(keyframe), view_from_map @ stored.pose(keyframe)
+        chosen, points, weights = _in_view(code.points, code.matchability, pose, seen, grid)
+        parts.append((points, code.features.take(chosen, axis=0), share * weights))
     points, features, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     if len(points) < LEAST_POINTS:
         return None
-    # The network places things at the image's sides too far in, which would drag the pose back.
-    columns, u = (
-        np.flatnonzero(seen.any(axis=0)),
-        grid[2] - grid[0] * np.arctan2(points[:, 1], points[:, 0]),
-    )
-    weights = weights * (np.minimum(u - columns[0], columns[-1] - u) / TAPER).clip(0.01, 1)
-    return Landmarks(
-        points, features * np.float32(1 / FEATURE_SCALE), weights.astype(float) / weights.sum()
-    )
+    times = np.bincount(_evenly(weights, DRAWS))
+    drawn = np.flatnonzero(times)
+    features = features.take(drawn, axis=0) * np.float32(1 / FEATURE_SCALE)
+    return Landmarks(points.take(drawn, axis=0), features, times[drawn] / DRAWS)
+
+
+def _evenly(weights: Array, count: int) -> Array:
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -99,15 +97,21 @@ def worth(x: float, y: float, z: float, keyframe_x: float, keyframe_y: float) ->
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _in_view(points: Array, pose: Array, seen: Array, grid: Grid) -> tuple[Array, Array, Array]:
+def _in_view(
+    points: Array, matchability: Array, pose: Array, seen: Array, grid: Grid
+) -> tuple[Array, Array, Array]:
     chosen, placed = np.empty(len(points), np.int64), np.empty((len(points), 3))
-    worths, found = np.empty(len(points)), 0
+    weights, found = np.empty(len(points)), 0
+    columns = np.flatnonzero(seen.sum(axis=0))
     for i in range(len(points)):
         x, y, z = moved(pose, points[i])
-        worths[found] = worth(x, y, z, pose[0, 3], pose[1, 3])
-        if worths[found] > 0:
+        share = worth(x, y, z, pose[0, 3], pose[1, 3])
+        if share > 0:
             u, v, _ = to_cell(x, y, z, grid)
             if is_seen(seen, round(v), round(u)):
-                chosen[found], placed[found, 0], placed[found, 1], placed[found, 2] = i, x, y, z
+                # The network places things at the sides too far in, which would drag the pose back.
+                inside = min(max(min(u - columns[0], columns[-1] - u) / TAPER, 0.01), 1.0)
+                chosen[found], weights[found] = i, share * inside * (matchability[i] + 1e-3)
+                placed[found, 0], placed[found, 1], placed[found, 2] = x, y, z
                 found += 1
-    return chosen[:found], placed[:found], worths[:found]
+    return chosen[:found], placed[:found], weights[:found]

@@ -4,7 +4,7 @@ import math
 import shlex
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
+from itertools import chain, repeat
 
 import cv2
 import numpy as np
@@ -15,11 +15,13 @@ from cmpr_ros.encoding.model import Model
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
+from cmpr_ros.localization.drawing import ONE_PLACE
 from cmpr_ros.localization.reranking import rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
 from cmpr_ros.localization.tracking import Tracker, same_place
 from cmpr_ros.localization.verification import KEYFRAME_REACH, Fit, Hypothesis, Verifier, unverified
+from cmpr_ros.localization.visual_odometry import VisualOdometry
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.parallel import on_one_thread
 from cmpr_ros.recordings.recording import Camera, Image
@@ -28,12 +30,15 @@ from cmpr_ros.views.layout import cell_camera
 from cmpr_ros.views.pictures import beside
 
 SHORTLIST = 40
-VERIFIED = 4
-"""Places whose pose is fitted in each image, the tracked ones included."""
+PLACES, MOST_FITS = 4, 6
+"""Each image is fitted at this many places, the tracked ones included, in at most so many tries."""
 REACH = 3.0
 """Metres around a keyframe in which the camera is looked for."""
-SECOND_LOOK = 2.0
-"""Metres from a tracked pose beyond which the best match gets a fit of its own."""
+NEW_GUESS = (2.0, 6.0, 6.0)
+"""Metres from every fit so far at which the best matches get one of their own.
+
+A fit that starts from a track's prediction can slide along a street with it.
+"""
 BLANK = "the image is blank"
 
 
@@ -53,10 +58,12 @@ class Localizer:
         self.viewer = ImageViewer(model.manifest.camera)
         self._cells = cell_camera(model.manifest.camera)
         self._tracker = Tracker(model.manifest.trust, len(stored))
+        self._odometry = VisualOdometry(model.manifest.camera)
 
     def reset(self) -> None:
         """Forget where the robot was."""
         self._tracker.reset()
+        self._odometry.reset()
 
     def locate(
         self,
@@ -71,9 +78,12 @@ class Localizer:
             return Result(stamp, reason=BLANK, of_camera=of_camera)
         if self.single:
             self.reset()
+        code, seen_step = self.model.encode_image(view), None
+        if code.cells is not None and not self.single:
+            seen_step = self._odometry.step(view.rgba, code.cells.log_depth)
         moves = odom_from_base is not None and not of_camera
-        self._tracker.advance(stamp, odom_from_base @ view.robot_from_view if moves else None)
-        code = self.model.encode_image(view)
+        odom_from_view = odom_from_base @ view.robot_from_view if moves else None
+        self._tracker.advance(stamp, odom_from_view, seen_step)
         matches, hypotheses = self.hypotheses(code, exclude)
         reason = self._tracker.observe(
             hypotheses, matches[0].map_from_view(self.map) if matches else None
@@ -106,61 +116,53 @@ class Localizer:
         self.locate(Image(pixels, Camera(Lens(320, 120, 180, 180, 160, 60))))
         self.reset()
 
-    def matches(self, code: ImageCode, exclude: Collection[int] = ()) -> list[Match]:
-        """The keyframes that look like an image, re-ranked where the model has cells."""
-        matches = retrieve(
-            self.map, self.model.view_yaws, code, max(SHORTLIST, self.top_k), exclude
-        )
-        return self._reranked(code, matches)
-
     @on_one_thread()
     def hypotheses(
         self, code: ImageCode, exclude: Collection[int] = ()
     ) -> tuple[list[Match], list[Hypothesis]]:
         """The matches, and poses fitted at the tracked places and at the best other ones."""
-        matches, trust = self.matches(code, exclude), self.model.manifest.trust
+        yaws, trust = self.model.view_yaws, self.model.manifest.trust
+        matches = retrieve(self.map, yaws, code, max(SHORTLIST, self.top_k), exclude)
         if code.cells is None:
             return matches, [unverified(self.map, match, trust, exclude) for match in matches[:10]]
-        rescore = partial(self._rescored, code)
-        verifier = Verifier(self.map, self._cells, trust, code.cells, matches, rescore, exclude)
-        tracks, locked = self._tracker.tracks, self._tracker.locked
-        guesses = [
-            (t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH))
-            for t in tracks[: 1 if locked else 2]
-        ]
-        tried: list[Array] = []
-        fits: list[Fit] = []
-        for guess, reach in [*guesses, *((m.map_from_view(self.map), REACH) for m in matches[:15])]:
-            if len(tried) == (2 if locked else VERIFIED):
-                break
-            if not any(same_place(guess, other) for other in tried):
-                fit = verifier.fit(guess, reach)
-                tried.append(fit.map_from_view if fit else guess)
-                fits += [fit] if fit else []
-        # A fit that starts from a track's prediction can slide along a street with it.
-        unaided = matches[0].map_from_view(self.map) if guesses and matches else None
-        if unaided is not None and same_place(unaided, tried[0]):
-            fit = (
-                verifier.fit(unaided, REACH) if distance(unaided, tried[0]) > SECOND_LOOK else None
-            )
-            fits += [fit] if fit else []
-        found = [verifier.judge(fit) for fit in fits]
+        listed = {match.keyframe for match in matches}
+        for track in self._tracker.tracks:
+            pose = track.motion.map_from_view
+            near = set(self.map.nearest(pose[:3, 3], KEYFRAME_REACH, exclude)[:2]) - listed
+            matches += [match_at(self.map, yaws, code, keyframe, pose) for keyframe in sorted(near)]
+            listed |= near
+        matches, usual = rerank(self.map, matches, code.cells, self._cells.intrinsics)
+        verifier = Verifier(self.map, self._cells, trust, code.cells, matches, usual, exclude)
+        fits = self._fits(verifier, matches)
+        found = [verifier.judge(fit, fits) for fit in fits]
         if found:
             best = max(range(len(found)), key=lambda i: found[i].log_odds)
             if (settled := verifier.settle(fits[best])) is not fits[best]:
-                found[best] = verifier.judge(settled)
+                found[best] = verifier.judge(settled, fits)
         return matches, found
 
-    def _rescored(self, code: ImageCode, keyframes: list[int], map_from_view: Array) -> list[Match]:
-        matches = [
-            match_at(self.map, self.model.view_yaws, code, i, map_from_view) for i in keyframes
-        ]
-        return self._reranked(code, matches)
-
-    def _reranked(self, code: ImageCode, matches: list[Match]) -> list[Match]:
-        return (
-            rerank(self.map, matches, code.cells, self._cells.intrinsics) if code.cells else matches
+    def _fits(self, verifier: Verifier, matches: list[Match]) -> list[Fit]:
+        tracks = self._tracker.tracks[: 1 if self._tracker.locked else 2]
+        guesses = chain(
+            ((t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH), 0.0) for t in tracks),
+            (
+                (match.map_from_view(self.map), REACH, apart)
+                for match, apart in zip(matches, chain(NEW_GUESS, repeat(ONE_PLACE)), strict=False)
+            ),
         )
+        tried: list[Array] = []
+        fits: list[Fit] = []
+        places = 0
+        for guess, reach, apart in guesses:
+            if not any(same_place(guess, other, apart) for other in tried):
+                fit = verifier.fit(guess, reach)
+                pose = fit.map_from_view if fit else guess
+                places += all(distance(pose, other) > ONE_PLACE for other in tried)
+                tried.append(pose)
+                fits += [fit] if fit else []
+            if places == PLACES or len(tried) == MOST_FITS:
+                break
+        return fits
 
     def _favouring(
         self, map_from_view: Array, matches: list[Match], exclude: Collection[int]

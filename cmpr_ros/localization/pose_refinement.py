@@ -21,7 +21,7 @@ STRIDE = 1.4
 
 
 def refine(
-    landmarks: Landmarks, start: Array, cells: ImageCells, grid: Grid, steps: int = 8
+    landmarks: Landmarks, start: Array, cells: ImageCells, grid: Grid, steps: int = 5
 ) -> tuple[Array, Array]:
     """guess_from_view, and its 6x6 information in the view's axes."""
     pose, travelled, prior = start, np.zeros(6), np.diag(PRIOR**-2)

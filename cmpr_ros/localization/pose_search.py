@@ -11,7 +11,7 @@ from cmpr_ros.localization.landmarks import Grid, Landmarks, to_cell
 STEP = 1.0
 TURNS = 6
 """Cells of heading tried to each side."""
-POINTS = 200
+POINTS = 150
 
 
 def search(landmarks: Landmarks, cells: ImageCells, grid: Grid, reach: float) -> Array:

@@ -7,35 +7,46 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import FEATURE_SCALE, ImageCells
+from cmpr_ros.localization.drawing import ONE_PLACE, Drawing, agreement, usual_features
 from cmpr_ros.localization.landmarks import Grid, is_seen, to_cell, worth
 from cmpr_ros.localization.retrieval import Match
 from cmpr_ros.mapping.stored_map import Map
 
 TURNS = 4
 """Cells of heading tried to each side of a match's."""
-LANES = np.array([0.0, -2.5, 2.5])
+LANES = (0.0, -2.5, 2.5)
 """Metres to the left of the keyframe that are tried."""
-CELLS = 400
-UNKNOWN = 1.0
+SEARCHED, DRAWN = 150, 400
+"""Points that choose the lane and the heading, and points that give the score."""
+UNKNOWN = 0.4
 """A weight of cells that match nothing, so that a lane cannot win by a few lucky ones."""
-DESCRIPTOR_SHARE = 0.25
+DESCRIPTOR_SHARE = 0.3
 
 
-def rerank(stored: Map, matches: list[Match], cells: ImageCells, grid: Grid) -> list[Match]:
-    """The same keyframes with new scores and finer headings, best first."""
-    scored, least = [], int(cells.seen.sum()) // 4
+def rerank(
+    stored: Map, matches: list[Match], cells: ImageCells, grid: Grid
+) -> tuple[list[Match], Array]:
+    """The same keyframes with new scores and poses, best first, and their usual features."""
+    placed, drawings = [], []
     for match in matches:
         code = stored.code(match.keyframe)
         scan = (code.points, code.features, code.matchability)
-        cosines = _cosines(*scan, match.yaw, cells.features, cells.seen, grid, least)
-        turn = int(cosines.argmax()) % cosines.shape[1]
-        score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * float(cosines.max())
-        scored.append(Match(match.keyframe, match.yaw + (turn - TURNS) / grid[0], score))
-    return sorted(scored, key=lambda match: -match.score)
+        yaw, lane = _best_view(*scan, match.yaw, cells.features, cells.seen, grid)
+        placed.append(Match(match.keyframe, yaw, match.score))
+        drawings.append(Drawing(*_draw(*scan, yaw, lane, cells.seen, grid, DRAWN)))
+    positions = stored.positions[[match.keyframe for match in matches]]
+    crowds = (np.linalg.norm(positions - positions[:, None], axis=2) < ONE_PLACE).sum(axis=1)
+    usual = usual_features(drawings, 1 / crowds, cells)
+    scored = []
+    for match, drawing in zip(placed, drawings, strict=True):
+        merit = agreement(drawing, cells, usual).merit
+        score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * merit
+        scored.append(Match(match.keyframe, match.yaw, score))
+    return sorted(scored, key=lambda match: -match.score), usual
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _cosines(
+def _best_view(
     points: Array,
     features: Array,
     weights: Array,
@@ -43,32 +54,55 @@ def _cosines(
     image: Array,
     seen: Array,
     grid: Grid,
-    least: int,
-) -> Array:
-    """The weighted mean cosine by lane and heading. Few cells in view are marked down."""
-    columns, width = image.shape[1:]
-    cos, sin, feature = math.cos(yaw), math.sin(yaw), np.empty(width, np.float32)
-    sums, totals = np.zeros((len(LANES), 2 * TURNS + 1)), np.full((len(LANES), 1), UNKNOWN)
-    count = 0
+) -> tuple[float, float]:
+    """The heading and the lane with the highest weighted mean cosine."""
+    best, found = -math.inf, (yaw, 0.0)
+    for lane in LANES:
+        rows, columns, drawn, shares = _draw(
+            points, features, weights, yaw, lane, seen, grid, SEARCHED
+        )
+        sums = np.zeros(2 * TURNS + 1)
+        for i in range(len(rows)):
+            for turn in range(len(sums)):
+                column = min(max(columns[i] + turn - TURNS, 0), seen.shape[1] - 1)
+                dot = np.float32(0)
+                for k in range(drawn.shape[1]):
+                    dot += drawn[i, k] * image[rows[i], column, k]
+                sums[turn] += shares[i] * dot
+        cosine = sums.max() / (shares.sum() + UNKNOWN)
+        if cosine > best:
+            best, found = cosine, (yaw + (int(sums.argmax()) - TURNS) / grid[0], lane)
+    return found
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _draw(
+    points: Array,
+    features: Array,
+    weights: Array,
+    yaw: float,
+    lane: float,
+    seen: Array,
+    grid: Grid,
+    most: int,
+) -> tuple[Array, Array, Array, Array]:
+    """The parts of a `Drawing` of the first points in view."""
+    rows, columns, shares = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+    drawn, count = np.empty((most, features.shape[1]), np.float32), 0
+    cos, sin = math.cos(yaw), math.sin(yaw)
     for i in range(len(points)):
-        x, y = cos * points[i, 0] + sin * points[i, 1], cos * points[i, 1] - sin * points[i, 0]
-        if x < abs(y):
+        x = cos * points[i, 0] + sin * points[i, 1]
+        y = cos * points[i, 1] - sin * points[i, 0] - lane
+        share = worth(x, y, points[i, 2], 0.0, -lane)
+        if share == 0:
             continue
-        for k in range(width):
-            feature[k] = features[i, k]
-        for lane in range(len(LANES)):
-            weight = weights[i] * worth(x, y - LANES[lane], points[i, 2], 0.0, -LANES[lane])
-            u, v, _ = to_cell(x, y - LANES[lane], points[i, 2], grid)
-            row, first = round(v), round(u) - TURNS
-            if weight == 0 or not is_seen(seen, row, first + TURNS):
-                continue
-            totals[lane, 0] += weight
-            count += lane == 0
-            for turn in range(2 * TURNS + 1):
-                column, dot = min(max(first + turn, 0), columns - 1), np.float32(0)
-                for k in range(width):
-                    dot += feature[k] * image[row, column, k]
-                sums[lane, turn] += weight * dot
-        if count == CELLS:
-            break
-    return sums / totals / FEATURE_SCALE * min(count / least, 1)
+        u, v, _ = to_cell(x, y, points[i, 2], grid)
+        if is_seen(seen, round(v), round(u)):
+            rows[count], columns[count] = round(v), round(u)
+            shares[count] = share * weights[i]
+            for k in range(features.shape[1]):
+                drawn[count, k] = features[i, k] * np.float32(1 / FEATURE_SCALE)
+            count += 1
+            if count == most:
+                break
+    return rows[:count], columns[:count], drawn[:count], shares[:count]

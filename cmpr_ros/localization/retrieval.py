@@ -9,7 +9,6 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCode
 from cmpr_ros.geometry.transforms import from_euler, invert, yaw_of
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.parallel import on_one_thread
 
 VIEWS_PER_KEYFRAME = 3
 """About this many views of one keyframe come up together."""
@@ -28,7 +27,6 @@ class Match:
         return stored.pose(self.keyframe) @ from_euler(yaw=self.yaw)
 
 
-@on_one_thread()
 def retrieve(
     stored: Map, view_yaws: Array, code: ImageCode, count: int, exclude: Collection[int] = ()
 ) -> list[Match]:

@@ -10,13 +10,14 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import distance, invert, wrap, yaw_of
-from cmpr_ros.localization.motion import MotionFilter
+from cmpr_ros.localization.motion import MotionFilter, Step
 from cmpr_ros.localization.verification import Hypothesis
 
 TRACKS = 3
 LONGEST_PAUSE = 2.0
 """Seconds without a measurement, after which a track ends."""
-GATE = 20.0
+GATE, SLACK = 20.0, 3.0
+"""A track's measurement has less surprise than this, and lies this many metres off at most."""
 FRESH_LOOK = 3.0
 """Metres after which the camera sees enough new things to count as another opinion."""
 FOUND_WORTH, EXCESS_WORTH = 0.16, 0.42
@@ -34,15 +35,30 @@ LEAD = 0.5
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
 BEHIND = 0.35
 """How much better another place may fit one image, before a strong track is no fix."""
-SUPPORT, DROP = -0.15, 0.6
+CUT_CREDIT = 0.3
+SUPPORT, DROP = -0.6, 0.6
 """To confirm a track, an image needs this excess, and may fall only this far below its mean."""
 RENEWED_SUPPORT = 0.1
 """What it needs after an image that did not, since the robot may have been carried off."""
 
 
-def same_place(a: Array, b: Array) -> bool:
+def same_place(a: Array, b: Array, metres: float = OTHER_PLACE) -> bool:
     """Whether two views are the same answer, give or take."""
-    return distance(a, b) < OTHER_PLACE and abs(wrap(yaw_of(a) - yaw_of(b))) < 0.5
+    return distance(a, b) < metres and abs(wrap(yaw_of(a) - yaw_of(b))) < 0.5
+
+
+def _measurement(motion: MotionFilter, hypotheses: list[Hypothesis]) -> Hypothesis | None:
+    """The likeliest one, given the prediction.
+
+    A vague pose surprises little wherever it lies, so the distance is limited too.
+    """
+    reach = SLACK + SPREADS * motion.spread
+    near = [h for h in hypotheses if distance(h.map_from_view, motion.map_from_view) < reach]
+    odds = {h.log_odds - s / 2: h for h in near if (s := motion.surprise(h)) < GATE}
+    return odds[max(odds)] if odds else None
+
+
+SPREADS = 1.5
 
 
 @dataclass
@@ -64,6 +80,7 @@ class Track:
     jump: float = 0.0
     """The farthest that a measurement has been from its prediction, since the last look."""
     confirmed: bool = True
+    unbroken: bool = True
 
     @property
     def strength(self) -> float:
@@ -86,20 +103,28 @@ class Tracker:
         """Whether the first track was a fix in the last image."""
         self._stamp = 0
         self._seconds = 0.0
+        self._follows = self._cut = False
         self._odom_from_view: Array | None = None
 
     def reset(self) -> None:
         """End all tracks."""
         self.tracks, self.locked = [], False
 
-    def advance(self, stamp: int, odom_from_view: Array | None) -> None:
-        """Predict each track at a time. A clock that does not go forward ends them all."""
+    def advance(
+        self, stamp: int, odom_from_view: Array | None, seen_step: Array | None = None
+    ) -> None:
+        """Predict each track at a time, by odometry or else by the step that the camera saw.
+
+        A clock that does not go forward ends them all.
+        """
         self._seconds = (stamp - self._stamp) / SECOND
         recent = stamp - LONGEST_PAUSE * SECOND
         self.tracks = [t for t in self.tracks if self._seconds > 0 and t.seen_at >= recent]
         self.locked &= bool(self.tracks)
-        before = self._odom_from_view
-        step = None if before is None or odom_from_view is None else invert(before) @ odom_from_view
+        step = None if seen_step is None else Step(seen_step, visual=True)
+        if self._odom_from_view is not None and odom_from_view is not None:
+            step = Step(invert(self._odom_from_view) @ odom_from_view)
+        self._cut, self._follows = self._follows and seen_step is None, seen_step is not None
         self._stamp, self._odom_from_view = stamp, odom_from_view
         for track in self.tracks:
             track.motion.predict(self._seconds, step)
@@ -141,12 +166,13 @@ class Tracker:
         return min(max((hypothesis.log_odds - self._typical) / self._need, -1), most)
 
     def _update(self, track: Track, hypotheses: list[Hypothesis], retrieved: Array | None) -> None:
-        track.latest = latest = next(
-            (h for h in hypotheses if track.motion.surprise(h) < GATE), None
-        )
+        track.latest = latest = _measurement(track.motion, hypotheses)
         excess = self._excess(latest) if latest else -1.0
-        support = SUPPORT if track.confirmed else RENEWED_SUPPORT
-        track.confirmed = latest is not None and excess > max(support, track.mean_excess - DROP)
+        if self._cut:
+            track.credit, track.mean_excess = min(track.credit, CUT_CREDIT), excess
+        track.unbroken = self._follows and (track.unbroken or track.confirmed)
+        least = SUPPORT if track.unbroken else max(RENEWED_SUPPORT, track.mean_excess - DROP)
+        track.confirmed = latest is not None and excess > least
         if latest and excess > -1:
             track.jump = max(track.jump, distance(latest.map_from_view, track.motion.map_from_view))
             track.motion.update(latest)

@@ -1,15 +1,16 @@
 """From a guess to a pose, with the evidence for and against it."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
-from cmpr_ros.geometry.transforms import distance
-from cmpr_ros.localization.evidence import cell_evidence, lead
+from cmpr_ros.geometry.transforms import apply, distance, invert
+from cmpr_ros.localization.drawing import ONE_PLACE, Drawing
+from cmpr_ros.localization.evidence import Quality, lead, quality
 from cmpr_ros.localization.landmarks import Grid, Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
@@ -24,6 +25,7 @@ KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
 ROUNDS, SETTLED = 3, 0.3
 MOVED = 0.5
 """Metres from a guess beyond which other points are in view."""
+DRAWN = 300
 COARSE_SIGMA = np.array([3.0, 3.0, 0.7, 0.035, 0.035, 0.2])
 """Standard deviations of a keyframe taken for the pose."""
 
@@ -45,7 +47,12 @@ class Hypothesis:
 
 
 def judged(
-    map_from_view: Array, covariance: Array, evidence: Array, trust: Trust, around: Array
+    map_from_view: Array,
+    covariance: Array,
+    evidence: Array,
+    trust: Trust,
+    around: Array,
+    alone: bool = False,
 ) -> Hypothesis:
     """A hypothesis by the model's calibration. Before that, the first evidence is its odds.
 
@@ -56,7 +63,12 @@ def judged(
     offsets = (around - map_from_view[:3, 3])[:, :2]
     enclosed = bool((offsets @ offsets.T < 0).any())
     return Hypothesis(
-        map_from_view, covariance * np.outer(scale, scale), evidence, float(log_odds), enclosed
+        map_from_view,
+        covariance * np.outer(scale, scale),
+        evidence,
+        float(log_odds),
+        enclosed,
+        alone,
     )
 
 
@@ -74,7 +86,7 @@ class Fit:
     guess: Array
     guess_from_view: Array
     information: Array
-    landmarks: Landmarks
+    quality: Quality
     keyframes: list[int]
 
     @property
@@ -93,8 +105,9 @@ class Verifier:
     trust: Trust
     cells: ImageCells
     matches: list[Match]
-    rescore: Callable[[list[int], Array], list[Match]]
-    """Gives the re-ranked matches of some keyframes, facing the way of a pose."""
+    """The re-ranked shortlist, best first."""
+    usual: Array
+    """The features that it puts on the image's cells."""
     exclude: Collection[int] = ()
 
     def fit(self, guess: Array, reach: float) -> Fit | None:
@@ -105,7 +118,7 @@ class Verifier:
         start = search(landmarks, self.cells, self._grid, reach)
         if distance(start, np.eye(4)) > MOVED:
             return self._polish(guess @ start)
-        return Fit(guess, *refine(landmarks, start, self.cells, self._grid), landmarks, keyframes)
+        return self._refined(guess, start, landmarks, keyframes)
 
     def settle(self, fit: Fit) -> Fit:
         """Refine a pose until it stays put, since each move brings other keyframes into play."""
@@ -115,15 +128,20 @@ class Verifier:
             fit = self._polish(fit.map_from_view) or fit
         return fit
 
-    def judge(self, fit: Fit) -> Hypothesis:
-        """A pose with its evidence."""
+    def judge(self, fit: Fit, others: list[Fit]) -> Hypothesis:
+        """A pose with its evidence. The image's fits at other places are its rivals."""
         pose = fit.map_from_view
-        seen = cell_evidence(fit.landmarks, fit.guess_from_view, self.cells, self.camera)
-        score = self.rescore(fit.keyframes, pose)[0].score
-        evidence = np.append(seen, [score, lead(score, pose[:3, 3], self.matches, self.stored)])
+        scores = np.array([match.score for match in self.matches])
+        keyframes = [match.keyframe for match in self.matches]
+        apart = np.linalg.norm(self.stored.positions[keyframes] - pose[:3, 3], axis=1)
+        score = scores.max(where=apart < KEYFRAME_REACH, initial=scores[-1])
+        merits = [f.quality.merit for f in others if distance(f.map_from_view, pose) > ONE_PLACE]
+        merit, correlation, sharpness = fit.quality
+        leads = lead(score, scores[apart > ONE_PLACE].tolist()), lead(merit, merits)
+        evidence = np.array([score, *leads, correlation, sharpness])
         around = self.stored.positions[self.stored.nearest(pose[:3, 3], ENCLOSURE, self.exclude)]
-        hypothesis = judged(pose, np.linalg.inv(fit.information), evidence, self.trust, around)
-        return replace(hypothesis, alone=len(fit.keyframes) == 1)
+        covariance, alone = np.linalg.inv(fit.information), len(fit.keyframes) == 1
+        return judged(pose, covariance, evidence, self.trust, around, alone)
 
     @property
     def _grid(self) -> Grid:
@@ -131,10 +149,18 @@ class Verifier:
 
     def _polish(self, guess: Array) -> Fit | None:
         landmarks, keyframes = self._gather(guess)
-        if landmarks is None:
-            return None
-        step, information = refine(landmarks, np.eye(4), self.cells, self._grid)
-        return Fit(guess, step, information, landmarks, keyframes)
+        return self._refined(guess, np.eye(4), landmarks, keyframes) if landmarks else None
+
+    def _refined(
+        self, guess: Array, start: Array, landmarks: Landmarks, keyframes: list[int]
+    ) -> Fit:
+        pose, information = refine(landmarks, start, self.cells, self._grid)
+        sample = landmarks.sample(DRAWN)
+        u, v, _ = self.camera.project(apply(invert(pose), landmarks.points[sample]))
+        rows = np.round(v).astype(int).clip(0, self.camera.height - 1)
+        columns = np.round(u).astype(int).clip(0, self.camera.width - 1)
+        drawing = Drawing(rows, columns, landmarks.features[sample], np.ones(DRAWN))
+        return Fit(guess, pose, information, quality(drawing, self.cells, self.usual), keyframes)
 
     def _gather(self, guess: Array) -> tuple[Landmarks | None, list[int]]:
         """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""

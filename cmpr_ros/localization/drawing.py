@@ -1,0 +1,122 @@
+"""A place's cell features, drawn into an image's cells, and how well the two agree.
+
+Every street has a road below and something on each side, and the look-alikes that retrieval finds
+share still more. Only what sets a place apart from those tells that it is the right one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numba
+import numpy as np
+
+from cmpr_ros.arrays import Array
+from cmpr_ros.encoding.codes import ImageCells
+
+ONE_PLACE = 15.0
+"""Metres within which two views share too much to count as look-alikes of each other."""
+BLUR = (1.0, 0.4)
+"""Cells across and down over which the look-alikes' features are spread."""
+BLOCK = 2
+"""Cells along each side of the blocks in which cover is counted."""
+
+
+class Drawing(NamedTuple):
+    """Points of the map, each with the row and column of the cell that it falls on."""
+
+    rows: Array
+    columns: Array
+    features: Array
+    weights: Array
+
+
+class Agreement(NamedTuple):
+    """Between a drawing and an image."""
+
+    cosine: float
+    correlation: float
+    distinction: float
+    """The correlation of what both have beyond the usual."""
+    cover: float
+    """The share of the image that the drawing speaks for."""
+
+    @property
+    def merit(self) -> float:
+        """The distinction, weighed as a correlation is by the number of its samples."""
+        return self.distinction * self.cover**0.5
+
+
+def usual_features(drawings: Sequence[Drawing], shares: Array, cells: ImageCells) -> Array:
+    """The mean feature that some drawings put on each cell, or zero where they put none."""
+    sums, totals = np.zeros_like(cells.features), np.zeros(cells.seen.shape, np.float32)
+    for drawing, share in zip(drawings, shares, strict=True):
+        _add(*drawing, share, sums, totals)
+    sums, totals = (cv2.GaussianBlur(x, (7, 3), BLUR[0], sigmaY=BLUR[1]) for x in (sums, totals))
+    return sums / (totals[..., None] + 1e-6)
+
+
+def agreement(drawing: Drawing, cells: ImageCells, usual: Array) -> Agreement:
+    """Compare a drawing with the image."""
+    return Agreement(*_compare(*drawing, cells.features, usual, cells.seen))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _add(
+    rows: Array,
+    columns: Array,
+    features: Array,
+    weights: Array,
+    share: float,
+    sums: Array,
+    totals: Array,
+) -> None:
+    share /= weights.sum() + 1e-9
+    for i in range(len(rows)):
+        weight, cell = np.float32(share * weights[i]), sums[rows[i], columns[i]]
+        totals[rows[i], columns[i]] += weight
+        for k in range(len(cell)):
+            cell[k] += weight * features[i, k]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _compare(
+    rows: Array,
+    columns: Array,
+    features: Array,
+    weights: Array,
+    image: Array,
+    usual: Array,
+    seen: Array,
+) -> tuple[float, float, float, float]:
+    means, products = np.zeros((3, image.shape[2]), np.float32), np.zeros((3, 3))
+    covered, total = (
+        np.zeros((seen.shape[0] // BLOCK + 1, seen.shape[1] // BLOCK + 1)),
+        weights.sum() + 1e-9,
+    )
+    for i in range(len(rows)):
+        weight = np.float32(weights[i] / total)
+        scan, here, mean = features[i], image[rows[i], columns[i]], usual[rows[i], columns[i]]
+        ss = hh = mm = sh = sm = hm = np.float32(0)
+        for k in range(len(scan)):
+            s, h, m = scan[k], here[k], mean[k]
+            ss, hh, mm, sh, sm, hm = (
+                ss + s * s,
+                hh + h * h,
+                mm + m * m,
+                sh + s * h,
+                sm + s * m,
+                hm + h * m,
+            )
+            means[0, k] += weight * s
+            means[1, k] += weight * h
+            means[2, k] += weight * m
+        for at, product in enumerate((ss, sh, sm, sh, hh, hm, sm, hm, mm)):
+            products[at // 3, at % 3] += weight * product
+        covered[rows[i] // BLOCK, columns[i] // BLOCK] = 1
+    # The covariances of the scan, the image and the usual.
+    c = products - (means[:, None] * means).sum(axis=2)
+    plain = c[0, 1] / np.sqrt(c[0, 0] * c[1, 1] + 1e-6)
+    scan_rest, image_rest = c[0, 0] - 2 * c[0, 2] + c[2, 2], c[1, 1] - 2 * c[1, 2] + c[2, 2]
+    rest = (c[0, 1] - c[0, 2] - c[1, 2] + c[2, 2]) / np.sqrt(scan_rest * image_rest + 1e-6)
+    return products[0, 1], plain, rest, min(covered.sum() * BLOCK**2 / seen.sum(), 1.0)
