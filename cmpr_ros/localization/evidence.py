@@ -17,8 +17,9 @@ from cmpr_ros.localization.drawing import Drawing, agreement
 SHIFT = 2
 """Cells by which a drawing is moved aside, to see how much it depends on being in place."""
 RIVALS = 5
-MOST_LEAD = 0.22
-"""A longer lead may only mean that the map has no other street of the kind."""
+MOST_LEAD = 0.14
+RIVAL_SCORE, RIVAL_MERIT = 0.3, 0.15
+"""What look-alikes usually reach. Poorer rivals only mean that the map has no street of the kind."""
 
 
 class Quality(NamedTuple):
@@ -44,7 +45,18 @@ def quality(drawing: Drawing, cells: ImageCells, usual: Array) -> Quality:
     )
 
 
-def lead(score: float, rivals: Sequence[float]) -> float:
-    """By how much a score beats the best ones of other places."""
+def lead(value: float, rivals: Sequence[float], least: float) -> float:
+    """By how much a value beats the best ones of other places, which count as `least` or more."""
     best = sorted(rivals)[-RIVALS:]
-    return min(score - float(np.mean(best)), MOST_LEAD) if best else 0.0
+    return min(value - max(sum(best) / max(len(best), 1), least), MOST_LEAD)
+
+
+def evidence_of(
+    score: float, own: Quality, scores: Sequence[float], others: Sequence[Quality]
+) -> Array:
+    """From a place's re-ranked score and its pose's quality, and those of other places."""
+    leads = (
+        lead(score, scores, RIVAL_SCORE),
+        lead(own.merit, [q.merit for q in others], RIVAL_MERIT),
+    )
+    return np.array([score, *leads, own.correlation, own.sharpness])

@@ -19,7 +19,8 @@ from cmpr_ros.localization.drawing import ONE_PLACE
 from cmpr_ros.localization.reranking import rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
-from cmpr_ros.localization.tracking import Tracker, same_place
+from cmpr_ros.localization.track import same_place
+from cmpr_ros.localization.tracking import Tracker
 from cmpr_ros.localization.verification import KEYFRAME_REACH, Fit, Hypothesis, Verifier, unverified
 from cmpr_ros.localization.visual_odometry import VisualOdometry
 from cmpr_ros.mapping.stored_map import Map

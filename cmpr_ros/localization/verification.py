@@ -10,7 +10,7 @@ from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.transforms import apply, distance, invert
 from cmpr_ros.localization.drawing import ONE_PLACE, Drawing
-from cmpr_ros.localization.evidence import Quality, lead, quality
+from cmpr_ros.localization.evidence import Quality, evidence_of, quality
 from cmpr_ros.localization.landmarks import Grid, Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
@@ -135,13 +135,11 @@ class Verifier:
         keyframes = [match.keyframe for match in self.matches]
         apart = np.linalg.norm(self.stored.positions[keyframes] - pose[:3, 3], axis=1)
         score = scores.max(where=apart < KEYFRAME_REACH, initial=scores[-1])
-        merits = [f.quality.merit for f in others if distance(f.map_from_view, pose) > ONE_PLACE]
-        merit, correlation, sharpness = fit.quality
-        leads = lead(score, scores[apart > ONE_PLACE].tolist()), lead(merit, merits)
-        evidence = np.array([score, *leads, correlation, sharpness])
+        rivals = [f.quality for f in others if distance(f.map_from_view, pose) > ONE_PLACE]
+        found = evidence_of(score, fit.quality, scores[apart > ONE_PLACE].tolist(), rivals)
         around = self.stored.positions[self.stored.nearest(pose[:3, 3], ENCLOSURE, self.exclude)]
         covariance, alone = np.linalg.inv(fit.information), len(fit.keyframes) == 1
-        return judged(pose, covariance, evidence, self.trust, around, alone)
+        return judged(pose, covariance, found, self.trust, around, alone)
 
     @property
     def _grid(self) -> Grid:

@@ -36,7 +36,7 @@ MOST_FRAMES = 400
 """Of each kind: recorded, simulated, and training scans that serve as other places."""
 RIGHT, WRONG, OFF_MAP = 3.0, 10.0, 50.0
 """Metres: a right pose is nearer, a wrong one farther, and a query is off a map this far away."""
-FALSE_FIXES = 0.001
+FALSE_FIXES = 0.0005
 """The share of off-map images that the threshold is meant to let through."""
 TAIL = 0.02
 """The share of them, the best-looking ones, from which it is extrapolated."""
