@@ -9,11 +9,12 @@ from transforms3d import euler, quaternions
 from cmpr_ros.arrays import Array
 
 Vector = Sequence[float] | Array
+_IDENTITY = np.eye(4)
 
 
 def rigid(rotation: Array | None = None, translation: Vector = (0, 0, 0)) -> Array:
     """A transform from a 3x3 rotation and a translation."""
-    matrix = np.eye(4)
+    matrix = _IDENTITY.copy()
     if rotation is not None:
         matrix[:3, :3] = rotation
     matrix[:3, 3] = translation

@@ -52,8 +52,8 @@ def usual_features(drawings: Sequence[Drawing], shares: Array, cells: ImageCells
     sums, totals = np.zeros_like(cells.features), np.zeros(cells.seen.shape, np.float32)
     for drawing, share in zip(drawings, shares, strict=True):
         _add(*drawing, share, sums, totals)
-    sums, totals = (cv2.GaussianBlur(x, (7, 3), BLUR[0], sigmaY=BLUR[1]) for x in (sums, totals))
-    return sums / (totals[..., None] + 1e-6)
+    spread, weight = (cv2.GaussianBlur(x, (7, 3), BLUR[0], sigmaY=BLUR[1]) for x in (sums, totals))
+    return spread / (weight[..., None] + 1e-6)
 
 
 def agreement(drawing: Drawing, cells: ImageCells, usual: Array) -> Agreement:

@@ -19,7 +19,7 @@ SHIFT = 2
 RIVALS = 5
 MOST_LEAD = 0.14
 RIVAL_SCORE, RIVAL_MERIT = 0.3, 0.15
-"""What look-alikes usually reach. Poorer rivals only mean that the map has no street of the kind."""
+"""What look-alikes usually reach. Poorer rivals only mean that the map has no such street."""
 
 
 class Quality(NamedTuple):

@@ -1,6 +1,5 @@
 """The map's points that a camera near a guessed pose would see."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,10 +9,9 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import FEATURE_SCALE
 from cmpr_ros.geometry.transforms import invert
+from cmpr_ros.localization.projection import Grid, is_seen, moved, to_cell
 from cmpr_ros.mapping.stored_map import Map
 
-Grid = tuple[float, float, float, float]
-"""fx, fy, cx and cy of the cylinder whose pixels are the image's cells."""
 LEAST_POINTS, DRAWS = 30, 800
 TAPER = 5
 """Cells from the image's sides over which points fade in."""
@@ -57,34 +55,6 @@ def gather(
 def _evenly(weights: Array, count: int) -> Array:
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def to_cell(x: float, y: float, z: float, grid: Grid) -> tuple[float, float, float]:
-    """Column, row and depth of a point in the view's frame. Those behind it land far to a side."""
-    depth = max(math.sqrt(x * x + y * y), 1e-3)
-    # Half the bearing, by Hastings' polynomial: good to 1e-5, and several times faster than atan2.
-    t = min(max(y / (depth + x + 1e-9), -1.0), 1.0)
-    s = t * t
-    half = t * (0.999866 + s * (-0.3302995 + s * (0.180141 + s * (-0.085133 + s * 0.0208351))))
-    return grid[2] - 2 * grid[0] * half, grid[3] - grid[1] * z / depth, depth
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def moved(pose: Array, point: Array) -> tuple[float, float, float]:
-    """One point through a transform."""
-    x, y, z = point[0], point[1], point[2]
-    return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
-    )
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def is_seen(seen: Array, row: int, column: int) -> bool:
-    """Whether the camera covers a cell."""
-    return bool(0 <= row < seen.shape[0] and 0 <= column < seen.shape[1] and seen[row, column])
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

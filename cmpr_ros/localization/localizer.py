@@ -31,8 +31,9 @@ from cmpr_ros.views.layout import cell_camera
 from cmpr_ros.views.pictures import beside
 
 SHORTLIST = 40
-PLACES, MOST_FITS = 4, 6
-"""Each image is fitted at this many places, the tracked ones included, in at most so many tries."""
+PLACES, PLACES_LOCKED = 4, 2
+"""Places at which an image is fitted, the tracked ones included: while lost, and after a fix."""
+MOST_FITS = 6
 REACH = 3.0
 """Metres around a keyframe in which the camera is looked for."""
 NEW_GUESS = (2.0, 6.0, 6.0)
@@ -143,7 +144,8 @@ class Localizer:
         return matches, found
 
     def _fits(self, verifier: Verifier, matches: list[Match]) -> list[Fit]:
-        tracks = self._tracker.tracks[: 1 if self._tracker.locked else 2]
+        locked = self._tracker.locked
+        tracks = self._tracker.tracks[: 1 if locked else 2]
         guesses = chain(
             ((t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH), 0.0) for t in tracks),
             (
@@ -161,7 +163,7 @@ class Localizer:
                 places += all(distance(pose, other) > ONE_PLACE for other in tried)
                 tried.append(pose)
                 fits += [fit] if fit else []
-            if places == PLACES or len(tried) == MOST_FITS:
+            if places == (PLACES_LOCKED if locked else PLACES) or len(tried) == MOST_FITS:
                 break
         return fits
 

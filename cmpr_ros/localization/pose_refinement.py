@@ -4,14 +4,14 @@ No point commits to one match. Gauss-Newton steps climb the weighted mean cosine
 a point on a kerb or a bare wall pulls only in the direction that it can tell.
 """
 
-import cv2
 import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
-from cmpr_ros.geometry.transforms import invert, rigid
-from cmpr_ros.localization.landmarks import Grid, Landmarks, moved, to_cell
+from cmpr_ros.geometry.transforms import invert
+from cmpr_ros.localization.landmarks import Landmarks
+from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, to_cell
 from cmpr_ros.views.layout import POSE_SHARPNESS
 
 PRIOR = np.array([6.0, 6.0, 0.7, 0.035, 0.035, 0.3])
@@ -31,7 +31,7 @@ def refine(
             landmarks.points, landmarks.features, weights, cells.features, invert(pose), grid
         )
         step = STRIDE * np.linalg.solve(curvature + prior, gradient - prior @ travelled)
-        pose = pose @ rigid(cv2.Rodrigues(step[3:])[0], step[:3])
+        pose = nudged(pose, step)
         travelled += step
     return pose, curvature + prior
 
@@ -59,9 +59,7 @@ def _climb(
             gu, gv = gu + features[i, k] * du, gv + features[i, k] * dv
             huu, huv, hvv = huu + du * du, huv + du * dv, hvv + dv * dv
 
-        ju = _by_pose(grid[0] * y / depth**2, -grid[0] * x / depth**2, 0.0, x, y, z)
-        slope = grid[1] * z / depth**3
-        jv = _by_pose(slope * x, slope * y, -grid[1] / depth, x, y, z)
+        ju, jv = cell_slopes(x, y, z, grid)
         for a in range(6):
             gradient[a] += weights[i] * (gu * ju[a] + gv * jv[a])
             first, second = (
@@ -71,9 +69,3 @@ def _climb(
             for b in range(6):
                 curvature[a, b] += first * ju[b] + second * jv[b]
     return gradient, curvature
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _by_pose(gx: float, gy: float, gz: float, x: float, y: float, z: float) -> tuple[float, ...]:
-    """A gradient by the point, as a gradient by the camera's shift and turn."""
-    return -gx, -gy, -gz, gy * z - gz * y, gz * x - gx * z, gx * y - gy * x

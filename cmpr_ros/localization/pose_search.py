@@ -6,7 +6,8 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import from_euler
-from cmpr_ros.localization.landmarks import Grid, Landmarks, to_cell
+from cmpr_ros.localization.landmarks import Landmarks
+from cmpr_ros.localization.projection import Grid, to_cell
 
 STEP = 1.0
 TURNS = 6

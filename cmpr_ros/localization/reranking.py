@@ -8,7 +8,8 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import FEATURE_SCALE, ImageCells
 from cmpr_ros.localization.drawing import ONE_PLACE, Drawing, agreement, usual_features
-from cmpr_ros.localization.landmarks import Grid, is_seen, to_cell, worth
+from cmpr_ros.localization.landmarks import worth
+from cmpr_ros.localization.projection import Grid, is_seen, to_cell
 from cmpr_ros.localization.retrieval import Match
 from cmpr_ros.mapping.stored_map import Map
 
@@ -16,7 +17,7 @@ TURNS = 4
 """Cells of heading tried to each side of a match's."""
 LANES = (0.0, -2.5, 2.5)
 """Metres to the left of the keyframe that are tried."""
-SEARCHED, DRAWN = 150, 400
+SEARCHED, DRAWN = 120, 400
 """Points that choose the lane and the heading, and points that give the score."""
 UNKNOWN = 0.4
 """A weight of cells that match nothing, so that a lane cannot win by a few lucky ones."""

@@ -11,9 +11,10 @@ from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.transforms import apply, distance, invert
 from cmpr_ros.localization.drawing import ONE_PLACE, Drawing
 from cmpr_ros.localization.evidence import Quality, evidence_of, quality
-from cmpr_ros.localization.landmarks import Grid, Landmarks, gather
+from cmpr_ros.localization.landmarks import Landmarks, gather
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
+from cmpr_ros.localization.projection import Grid
 from cmpr_ros.localization.retrieval import Match
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.views.camera import ViewCamera

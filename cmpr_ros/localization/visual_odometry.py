@@ -3,17 +3,22 @@
 A step also shows that the camera has not been carried off between the two.
 """
 
+from collections.abc import Iterator
+
 import cv2
+import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.geometry.transforms import apply, invert, rigid
+from cmpr_ros.geometry.transforms import apply, from_euler, invert
+from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, to_cell
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import IMAGE_CELL
 
 CORNERS, CORNER_SPACING, WINDOW = 120, 10, 9
 LEAST_CORNERS, LEAST_SHARE = 20, 0.2
 """A step must explain this many corners, and this share of them."""
+STRIDES = (1.0, 3.0)
 NOISES = (3.0, 1.0, 0.5, 0.3, 0.3, 0.3)
 """Pixels by which a corner may be off, in each round of the fit."""
 DEPTH_ERROR = 0.35
@@ -31,13 +36,15 @@ class VisualOdometry:
     def reset(self) -> None:
         """Forget the last view."""
         self._grey: Array | None = None
-        self._corners, self._points = np.zeros((0, 2), np.float32), np.zeros((0, 3))
+        self._corners: Array = np.zeros((0, 2), np.float32)
+        self._points: Array = np.zeros((0, 3))
         self._step = np.eye(4)
 
     def step(self, rgba: Array, log_depth: Array) -> Array | None:
         """before_from_now, at the scale of the depths. None if this view does not follow on."""
         grey = self._contrast.apply(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY))
-        step = self._follow(grey) if len(self._corners) >= LEAST_CORNERS else None
+        steps = (self._follow(grey, guess) for guess in self._guesses(grey))
+        step = next((step for step in steps if step is not None), None)
         self._grey, self._step = grey, np.eye(4) if step is None else step
 
         inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
@@ -48,17 +55,25 @@ class VisualOdometry:
         self._points = self._camera.rays[row, column] * depth[:, None]
         return step
 
-    def _follow(self, grey: Array) -> Array | None:
-        """The corners are looked for where a repeat of the last step would take them."""
+    def _guesses(self, grey: Array) -> Iterator[Array]:
+        """The last step again. Failing that, the turn that the whole view shows, slow and fast."""
+        if self._grey is not None and len(self._corners) >= LEAST_CORNERS:
+            yield self._step
+            (shift, _), _ = cv2.phaseCorrelate(
+                self._grey.astype(np.float32), grey.astype(np.float32)
+            )
+            for ahead in STRIDES:
+                yield from_euler(yaw=shift / self._camera.intrinsics[0], translation=(ahead, 0, 0))
+
+    def _follow(self, grey: Array, guess: Array) -> Array | None:
+        """The corners are looked for where a guessed step would take them."""
         assert self._grey is not None
-        expected = np.column_stack(
-            self._camera.project(apply(invert(self._step), self._points))[:2]
-        )
+        expected = np.column_stack(self._camera.project(apply(invert(guess), self._points))[:2])
         expected = expected.astype(np.float32)
         there, found = _flow(self._grey, grey, self._corners, expected)
         back, returned = _flow(grey, self._grey, there, there - expected + self._corners)
         kept = found & returned & (np.linalg.norm(back - self._corners, axis=1) < 0.7)
-        step, explained = _fit(self._points[kept], there[kept], self._step, self._camera)
+        step, explained = _fit(self._points[kept], there[kept], guess, self._camera.intrinsics)
         return step if explained >= max(LEAST_CORNERS, LEAST_SHARE * len(kept)) else None
 
 
@@ -74,35 +89,34 @@ def _flow(first: Array, second: Array, corners: Array, guess: Array) -> tuple[Ar
     return there, found[:, 0] > 0
 
 
-def _fit(points: Array, pixels: Array, step: Array, camera: ViewCamera) -> tuple[Array, int]:
-    """The step that takes points to pixels, and how many of them it explains.
-
-    A corner that the step moves far may be off by more, since its depth is only a guess.
-    """
-    fx, fy, _, _ = camera.intrinsics
+def _fit(points: Array, pixels: Array, step: Array, grid: Grid) -> tuple[Array, int]:
+    """The step that takes points to pixels, and how many of them it explains."""
     for noise in NOISES:
-        moved = apply(invert(step), points)
-        u, v, depth = camera.project(moved)
-        (x, y, z), errors = moved.T / depth, pixels - np.column_stack([u, v])
-        zero, one = np.zeros_like(x), np.ones_like(x)
-        slopes = np.array(
-            [
-                [-fx * y / depth, fx * x / depth, zero, -fx * x * z, -fx * y * z, fx * one],
-                [
-                    -fy * x * z / depth,
-                    -fy * y * z / depth,
-                    fy / depth,
-                    fy * y * (1 + z * z),
-                    -fy * x * (1 + z * z),
-                    zero,
-                ],
-            ]
-        )
-        variance = noise**2 + DEPTH_ERROR**2 * ((step[:3, 3] @ slopes[:, :3]) ** 2).sum(axis=0)
-        misfit = (errors**2).sum(axis=1) / variance
-        weighted = slopes / (variance * (1 + misfit / 4) ** 2)
-        curvature = (weighted @ slopes.swapaxes(1, 2)).sum(axis=0) + PRIOR
-        gradient = np.einsum("ian,ni->a", weighted, errors) - PRIOR[:, :3] @ step[:3, 3]
-        change = np.linalg.solve(curvature, gradient)
-        step = step @ rigid(cv2.Rodrigues(change[3:])[0], change[:3])
-    return step, int(np.count_nonzero(misfit < 4))
+        gradient, curvature, explained = _descent(points, pixels, invert(step), noise, grid)
+        gradient -= PRIOR[:, :3] @ step[:3, 3]
+        step = nudged(step, np.linalg.solve(curvature + PRIOR, gradient))
+    return step, explained
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _descent(
+    points: Array, pixels: Array, now_from_before: Array, noise: float, grid: Grid
+) -> tuple[Array, Array, int]:
+    """A corner that the step moves far may be off by more, since its depth is only a guess."""
+    gradient, curvature, explained = np.zeros(6), np.zeros((6, 6)), 0
+    tx, ty, tz = now_from_before[0, 3], now_from_before[1, 3], now_from_before[2, 3]
+    for i in range(len(points)):
+        x, y, z = moved(now_from_before, points[i])
+        u, v, _ = to_cell(x, y, z, grid)
+        du, dv = pixels[i, 0] - u, pixels[i, 1] - v
+        ju, jv = cell_slopes(x, y, z, grid)
+        flow = (ju[0] * tx + ju[1] * ty) ** 2 + (jv[0] * tx + jv[1] * ty + jv[2] * tz) ** 2
+        variance = noise**2 + DEPTH_ERROR**2 * flow
+        misfit = (du * du + dv * dv) / (4 * variance)
+        weight = 1 / (variance * (1 + misfit) ** 2)
+        explained += misfit < 1
+        for a in range(6):
+            gradient[a] += weight * (du * ju[a] + dv * jv[a])
+            for b in range(6):
+                curvature[a, b] += weight * (ju[a] * ju[b] + jv[a] * jv[b])
+    return gradient, curvature, explained

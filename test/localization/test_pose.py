@@ -2,9 +2,10 @@ import numpy as np
 
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import apply, from_euler, invert
-from cmpr_ros.localization.landmarks import Landmarks, to_cell
+from cmpr_ros.localization.landmarks import Landmarks
 from cmpr_ros.localization.pose_refinement import refine
 from cmpr_ros.localization.pose_search import search
+from cmpr_ros.localization.projection import to_cell
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import cell_camera
 
