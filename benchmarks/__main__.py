@@ -7,7 +7,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("accuracy", "town", "query", "views", "commands", "search", "node", "soak", "loading")
+NAMES = (
+    "accuracy",
+    "edges",
+    "town",
+    "query",
+    "views",
+    "commands",
+    "search",
+    "node",
+    "soak",
+    "loading",
+)
 
 
 def main() -> None:

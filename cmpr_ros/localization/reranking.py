@@ -17,6 +17,8 @@ TURNS = 4
 """Cells of heading tried to each side of a match's."""
 LANES = (0.0, -2.5, 2.5)
 """Metres to the left of the keyframe that are tried."""
+LIFTS = (0.0, -0.6, 0.6, -1.2, 1.2)
+"""Rows by which the view is moved, since two vehicles are never pitched alike."""
 SEARCHED, DRAWN = 120, 400
 """Points that choose the lane and the heading, and points that give the score."""
 UNKNOWN = 0.4
@@ -32,9 +34,9 @@ def rerank(
     for match in matches:
         code = stored.code(match.keyframe)
         scan = (code.points, code.features, code.matchability)
-        yaw, lane = _best_view(*scan, match.yaw, cells.features, cells.seen, grid)
+        yaw, lane, tilted = _best_view(*scan, match.yaw, cells.features, cells.seen, grid)
         placed.append(Match(match.keyframe, yaw, match.score))
-        drawings.append(Drawing(*_draw(*scan, yaw, lane, cells.seen, grid, DRAWN)))
+        drawings.append(Drawing(*_draw(*scan, yaw, lane, cells.seen, tilted, DRAWN)))
     positions = stored.positions[[match.keyframe for match in matches]]
     crowds = (np.linalg.norm(positions - positions[:, None], axis=2) < ONE_PLACE).sum(axis=1)
     usual = usual_features(drawings, 1 / crowds, cells)
@@ -55,25 +57,40 @@ def _best_view(
     image: Array,
     seen: Array,
     grid: Grid,
-) -> tuple[float, float]:
-    """The heading and the lane with the highest weighted mean cosine."""
-    best, found = -math.inf, (yaw, 0.0)
+) -> tuple[float, float, Grid]:
+    """The heading, the lane and then the pitch with the highest weighted mean cosine."""
+    best, found = -math.inf, (yaw, 0.0, grid)
     for lane in LANES:
-        rows, columns, drawn, shares = _draw(
-            points, features, weights, yaw, lane, seen, grid, SEARCHED
-        )
-        sums = np.zeros(2 * TURNS + 1)
-        for i in range(len(rows)):
-            for turn in range(len(sums)):
-                column = min(max(columns[i] + turn - TURNS, 0), seen.shape[1] - 1)
-                dot = np.float32(0)
-                for k in range(drawn.shape[1]):
-                    dot += drawn[i, k] * image[rows[i], column, k]
-                sums[turn] += shares[i] * dot
-        cosine = sums.max() / (shares.sum() + UNKNOWN)
+        drawn = _draw(points, features, weights, yaw, lane, seen, grid, SEARCHED)
+        cosines = _cosines(*drawn, image, TURNS)
+        if cosines.max() > best:
+            best, found = (
+                cosines.max(),
+                (yaw + (int(cosines.argmax()) - TURNS) / grid[0], lane, grid),
+            )
+    best, (yaw, lane, _) = -math.inf, found
+    for lift in LIFTS:
+        tilted = (grid[0], grid[1], grid[2], grid[3] + lift)
+        drawn = _draw(points, features, weights, yaw, lane, seen, tilted, SEARCHED)
+        cosine = _cosines(*drawn, image, 0)[0]
         if cosine > best:
-            best, found = cosine, (yaw + (int(sums.argmax()) - TURNS) / grid[0], lane)
+            best, found = cosine, (yaw, lane, tilted)
     return found
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _cosines(
+    rows: Array, columns: Array, features: Array, weights: Array, image: Array, turns: int
+) -> Array:
+    """A drawing's weighted mean cosine at each shift by up to `turns` columns."""
+    sums = np.zeros(2 * turns + 1)
+    for i in range(len(rows)):
+        for turn in range(len(sums)):
+            column, dot = min(max(columns[i] + turn - turns, 0), image.shape[1] - 1), np.float32(0)
+            for k in range(features.shape[1]):
+                dot += features[i, k] * image[rows[i], column, k]
+            sums[turn] += weights[i] * dot
+    return sums / (weights.sum() + UNKNOWN)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

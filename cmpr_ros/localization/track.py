@@ -26,8 +26,6 @@ MOST_CREDIT, FORFEIT = 3.0, 0.12
 """An image that does not confirm a track costs it this share of its credit."""
 LATE = 0.3
 """The debt of a place that turns up amid images that follow on, since the last ones missed it."""
-CUT_CREDIT = 0.2
-"""The most credit that is left after a cut."""
 JUMP = 1.2
 """Metres from its prediction at which a measurement earns little. Wrong paths hop about."""
 SUPPORT = -0.5
@@ -92,7 +90,8 @@ class Track:
         jump = distance(latest.map_from_view, self.motion.map_from_view) if latest else 0.0
         follows = sighting.link is Link.FOLLOWS
         if sighting.link is Link.CUT:
-            self.credit, self.mean_excess = min(self.credit, CUT_CREDIT), excess
+            self.credit, self.mean_excess = 0.0, excess
+            self._looked_from = self.motion.map_from_view
         self._unbroken = follows and (self._unbroken or self.confirmed)
         least = SUPPORT if self._unbroken else max(RENEWED_SUPPORT, self.mean_excess - DROP)
         self.latest, self.confirmed, self.images = latest, excess > least, self.images + 1

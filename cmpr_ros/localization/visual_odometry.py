@@ -18,7 +18,8 @@ from cmpr_ros.views.layout import IMAGE_CELL
 CORNERS, CORNER_SPACING, WINDOW = 120, 10, 9
 LEAST_CORNERS, LEAST_SHARE = 20, 0.2
 """A step must explain this many corners, and this share of them."""
-STRIDES = (1.0, 3.0)
+MOST_TURN, STRIDES = 120, (1.0, 3.0)
+"""Pixels of turn and metres ahead that are tried when the last step is no guide."""
 NOISES = (3.0, 1.0, 0.5, 0.3, 0.3, 0.3)
 """Pixels by which a corner may be off, in each round of the fit."""
 DEPTH_ERROR = 0.35
@@ -43,11 +44,11 @@ class VisualOdometry:
     def step(self, rgba: Array, log_depth: Array) -> Array | None:
         """before_from_now, at the scale of the depths. None if this view does not follow on."""
         grey = self._contrast.apply(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY))
-        steps = (self._follow(grey, guess) for guess in self._guesses(grey))
+        inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
+        steps = (self._follow(grey, guess) for guess in self._guesses(grey, inside))
         step = next((step for step in steps if step is not None), None)
         self._grey, self._step = grey, np.eye(4) if step is None else step
 
-        inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
         found = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, CORNER_SPACING, mask=inside)
         self._corners = self._corners[:0] if found is None else found[:, 0]
         column, row = self._corners.astype(int).T
@@ -55,13 +56,13 @@ class VisualOdometry:
         self._points = self._camera.rays[row, column] * depth[:, None]
         return step
 
-    def _guesses(self, grey: Array) -> Iterator[Array]:
+    def _guesses(self, grey: Array, inside: Array) -> Iterator[Array]:
         """The last step again. Failing that, the turn that the whole view shows, slow and fast."""
         if self._grey is not None and len(self._corners) >= LEAST_CORNERS:
             yield self._step
-            (shift, _), _ = cv2.phaseCorrelate(
-                self._grey.astype(np.float32), grey.astype(np.float32)
-            )
+            before, now = (cv2.Sobel(g, cv2.CV_32F, 1, 0) * inside for g in (self._grey, grey))
+            wide = cv2.copyMakeBorder(now, 0, 0, MOST_TURN, MOST_TURN, cv2.BORDER_CONSTANT)
+            shift = int(cv2.matchTemplate(wide, before, cv2.TM_CCORR).argmax()) - MOST_TURN
             for ahead in STRIDES:
                 yield from_euler(yaw=shift / self._camera.intrinsics[0], translation=(ahead, 0, 0))
 

@@ -51,7 +51,7 @@ class CellPairs:
         frame = self._store[i]
         image_from_view, rgba = self._image(frame, np.random.default_rng(seed), vary)
         spread = math.radians(self._cells.fov / self._cells.width * SLACK)
-        yaw, tilt = rng.uniform(-spread, spread), rng.normal(0, 0.012, 2) * vary
+        yaw, tilt = rng.uniform(-spread, spread), rng.normal(0, 0.018, 2) * vary
         stretch = rigid(np.diag(np.exp(rng.normal(0, 0.035, 3) * vary)))
         scan_from_view = from_euler(tilt[0], tilt[1], yaw) @ stretch @ image_from_view
         scan_from_view, scan = self._scan(i, frame, scan_from_view, rng, vary)

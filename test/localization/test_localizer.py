@@ -69,6 +69,18 @@ def test_another_town_gets_no_fix(town):
     assert all(result.reason and len(result.candidates) == 10 for result in results)
 
 
+def test_a_robot_carried_off_the_map_gets_no_fix_there(town):
+    localizer, clock = cmpr_ros.open_localizer(town / "map"), itertools.count(0, 10**9 // 4)
+
+    def fixes(number):
+        images = SimulatedDrive(PassSettings(town=number, length=200, camera_rate=4)).images()
+        results = (localizer.locate(r.load(), next(clock)) for r in itertools.islice(images, 15))
+        return [result.pose is not None for result in results]
+
+    assert fixes(3)[-1]
+    assert not any(fixes(4))
+
+
 @pytest.mark.parametrize("value", [0, 128, 255, None])
 def test_blank_and_noise_images_get_no_fix(single, sample, value):
     noise = np.random.default_rng(0).integers(256, size=sample.image.pixels.shape, dtype="u1")
@@ -165,3 +177,4 @@ def test_excluded_keyframes_are_never_candidates(single, sample):
     assert not set(barred) & {
         candidate.id for candidate in single.locate(sample.image, exclude=barred).candidates
     }
+    assert single.locate(sample.image, exclude=range(len(single.map))).candidates == ()

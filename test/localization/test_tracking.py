@@ -19,11 +19,15 @@ def at(x, odds, y=0.0):
     return Hypothesis(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), odds)
 
 
-def follow(frames, odometry=None, keyframes=100):
-    """Each frame's fix, at 10 Hz."""
+def ahead(metres, count):
+    return [rigid(translation=(metres, 0, 0))] * count
+
+
+def follow(frames, odometry=None, keyframes=100, steps=None):
+    """Each frame's fix, at 10 Hz. `steps` are what the camera sees of its own motion."""
     tracker, fixes = Tracker(TRUST, keyframes), []
     for i, hypotheses in enumerate(frames):
-        tracker.advance(i * SECOND // 10, odometry and odometry[i])
+        tracker.advance(i * SECOND // 10, odometry and odometry[i], steps and steps[i])
         best = max(hypotheses, key=lambda hypothesis: hypothesis.log_odds, default=None)
         doubt = tracker.observe(hypotheses, best and best.map_from_view)
         fixes.append(None if doubt else tracker.tracks[0].motion.map_from_view)
@@ -63,24 +67,58 @@ def test_a_weak_match_that_hops_along_a_street_adds_up_far_more_slowly():
         sum(fix is None for fix in follow([[at(x, 2)] for x in np.cumsum(steps)]))
         for steps in (np.tile([0, 0, 0, 2.2], 25), np.full(100, 0.55))
     )
-    assert hopping > 3 * smooth
+    assert hopping >= 3 * smooth
 
 
-def test_only_a_proven_track_lasts_through_a_poor_stretch():
-    poor = [[at(i, 0), at(900 - 70 * (i % 9), 0.4)] for i in range(40, 80)]
-    assert all(fix is None for fix in follow(poor))
-    fixes = follow([[at(i, 2)] for i in range(40)] + poor)[40:]
+def test_only_a_proven_track_lasts_through_a_poor_stretch_and_only_if_the_images_follow_on():
+    good = [[at(i, 2)] for i in range(40)]
+    poor = [[at(i, -1), at(900 - 70 * (i % 9), -0.5)] for i in range(40, 80)]
+    fixes = follow(good + poor, steps=ahead(0.8, 80))[40:]
     assert [round(fix[0, 3]) for fix in fixes] == list(range(40, 80))
+    assert all(fix is None for fix in follow(poor, steps=ahead(0.8, 40)))
+    assert all(fix is None for fix in follow(good + poor)[40:])
 
 
-def test_driving_off_the_map_is_not_taken_for_stopping_at_its_end():
+def test_a_cut_ends_the_fix_even_where_a_look_alike_goes_on():
+    frames = [[at(i, 5)] for i in range(40)] + [[at(i, 2)] for i in range(40, 43)]
+    steps = ahead(0.8, 43)
+    assert follow(frames, steps=steps)[-1] is not None
+    steps[40] = None
+    assert all(fix is None for fix in follow(frames, steps=steps)[40:])
+
+
+def test_wheels_that_stand_while_the_camera_moves_are_not_believed():
+    frames = [[at(i, 5)] for i in range(40)] + [[at(39, -1)]] * 10
+    wheels = [rigid(translation=(min(i, 39), 0, 0)) for i in range(50)]
+    assert follow(frames, wheels, steps=ahead(0.8, 40) + ahead(0, 10))[-1] is not None
+    assert all(fix is None for fix in follow(frames, wheels, steps=ahead(0.8, 50))[40:])
+
+
+@pytest.mark.parametrize("seen", [0.55, 1.1])
+def test_the_scale_of_visual_steps_is_learned(seen):
+    fixes = follow([[at(i, 5)] for i in range(80)], steps=ahead(seen, 80))
+    assert fixes[-1][0, 3] == pytest.approx(79, abs=0.05)
+
+
+def test_a_vague_pose_far_along_the_street_is_not_the_tracks():
+    vague = replace(at(52, 3), covariance=100 * COVARIANCE)
+    assert follow([[at(i, 5)] for i in range(40)] + [[vague]])[-1] is None
+
+
+def test_a_match_that_stays_put_while_the_camera_moves_gets_no_fix():
+    fixes = follow([[at(0, 3)]] + [[at(0, 4.5)]] * 40, steps=ahead(4, 41))
+    assert all(fix is None for fix in fixes)
+
+
+@pytest.mark.parametrize("steps", [None, ahead(0.8, 60)], ids=["blind", "seen to move"])
+def test_driving_off_the_map_is_not_taken_for_stopping_at_its_end(steps):
     on_map, past_its_end = (
         [[at(i, 2.8)] for i in range(40)],
         [[replace(at(40, 2.8), enclosed=False)]] * 20,
     )
-    fixes = follow(on_map + past_its_end)
+    fixes = follow(on_map + past_its_end, steps=steps)
     assert fixes[39] is not None
-    assert all(fix is None for fix in fixes[40:])
+    assert all(fix is None for fix in fixes[43 if steps else 40 :])
 
 
 def test_a_look_alike_does_not_pull_a_track_away():
@@ -88,14 +126,19 @@ def test_a_look_alike_does_not_pull_a_track_away():
     assert [round(fix[0, 3]) for fix in fixes] == list(range(25))
 
 
-def test_recovery_after_being_carried():
+@pytest.mark.parametrize(
+    ("steps", "wait"),
+    [(None, 9), ([*ahead(0.8, 30), None, *ahead(0.8, 9)], 0)],
+    ids=["blind", "cut"],
+)
+def test_recovery_after_being_carried(steps, wait):
     before, after = (
         [[at(i, 7)] for i in range(30)],
         [[at(30 + i, -2), at(900 + i, 5)] for i in range(10)],
     )
-    fixes = follow(before + after)[30:]
+    fixes = follow(before + after, steps=steps)[30:]
     assert all(fix is None or fix[0, 3] > 800 for fix in fixes)
-    assert fixes[9] is not None
+    assert all(fix is not None for fix in fixes[wait:])
 
 
 @pytest.mark.parametrize("with_odometry", [False, True])

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from cmpr_ros.networks.aggregators import SPM, GeM, Salad
-from cmpr_ros.training.cell_objective import cell_losses, pose_loss
+from cmpr_ros.training.cell_objective import cell_losses, choose, pose_loss
 from cmpr_ros.training.config import DxprSettings, PlaceLossSettings
 from cmpr_ros.training.losses import multi_similarity, sc_infonce
 from cmpr_ros.training.optimiser import Muon
@@ -91,13 +91,11 @@ def test_cell_and_pose_losses_of_a_perfect_match():
         "points": points,
         "origin": torch.tensor([[3.0, 0, 0]]),
     }
-    right = cell_losses(features, features, weights, batch, torch.tensor([False]))
+    chosen, apart = choose(features, weights, cells), torch.tensor([False])
+    right = cell_losses(features, features, chosen, batch, apart)
     assert (right["cell"] < 0.1, right["cell_hits"]) == (True, 1)
-    assert (
-        cell_losses(features.roll(3, 3), features, weights, batch, torch.tensor([False]))["cell"]
-        > 5
-    )
-    assert pose_loss(features, features, weights, batch, camera)["pose_error"] == 0
+    assert cell_losses(features.roll(3, 3), features, chosen, batch, apart)["cell"] > 5
+    assert pose_loss(features, chosen, batch, camera)["pose_error"] == 0
 
 
 @pytest.mark.parametrize(("metres", "is_wrong"), [(5.0, False), (500.0, True)])
