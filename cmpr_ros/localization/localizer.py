@@ -34,8 +34,6 @@ SHORTLIST = 40
 PLACES, PLACES_LOCKED = 4, 2
 """Places at which an image is fitted, the tracked ones included: while lost, and after a fix."""
 MOST_FITS = 6
-REACH = 3.0
-"""Metres around a keyframe in which the camera is looked for."""
 NEW_GUESS = (2.0, 6.0, 6.0)
 """Metres from every fit so far at which the best matches get one of their own.
 
@@ -147,18 +145,18 @@ class Localizer:
         locked = self._tracker.locked
         tracks = self._tracker.tracks[: 1 if locked else 2]
         guesses = chain(
-            ((t.motion.map_from_view, min(1 + 2 * t.motion.spread, REACH), 0.0) for t in tracks),
+            ((track.motion.map_from_view, 0.0) for track in tracks),
             (
-                (match.map_from_view(self.map), REACH, apart)
+                (match.map_from_view(self.map), apart)
                 for match, apart in zip(matches, chain(NEW_GUESS, repeat(ONE_PLACE)), strict=False)
             ),
         )
         tried: list[Array] = []
         fits: list[Fit] = []
         places = 0
-        for guess, reach, apart in guesses:
+        for guess, apart in guesses:
             if not any(same_place(guess, other, apart) for other in tried):
-                fit = verifier.fit(guess, reach)
+                fit = verifier.fit(guess)
                 pose = fit.map_from_view if fit else guess
                 places += all(distance(pose, other) > ONE_PLACE for other in tried)
                 tried.append(pose)

@@ -17,7 +17,7 @@ ODOMETRY_DRIFT = np.array([0.08, 0.08, 0.005])
 LEAST_NOISE = np.array([0.05, 0.05, 0.003])
 STEP_ERROR = 0.1
 """The further share by which a visual step is off in length."""
-FIRST_SCALE = 1.2
+FIRST_SCALE = 1.3
 """Corners lie on edges, where predicted depths are too short."""
 SCALE_SPREAD, SCALE_DRIFT, SCALES = 0.3, 0.03, (0.7, 2.2)
 """Of the factor on steps that the camera measures: at first, added by a metre, and its limits."""

@@ -21,6 +21,8 @@ from cmpr_ros.views.camera import ViewCamera
 
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
+REACH = 3.0
+"""Metres around a guess in which the camera is looked for. Less, and a track would confirm itself."""
 ENCLOSURE = 15.0
 KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
 ROUNDS, SETTLED = 3, 0.3
@@ -111,12 +113,12 @@ class Verifier:
     """The features that it puts on the image's cells."""
     exclude: Collection[int] = ()
 
-    def fit(self, guess: Array, reach: float) -> Fit | None:
-        """The best pose within `reach` metres of a guess, or None if the map has nothing there."""
+    def fit(self, guess: Array) -> Fit | None:
+        """The best pose near a guess, or None if the map has nothing there."""
         landmarks, keyframes = self._gather(guess)
         if landmarks is None:
             return None
-        start = search(landmarks, self.cells, self._grid, reach)
+        start = search(landmarks, self.cells, self._grid, REACH)
         if distance(start, np.eye(4)) > MOVED:
             return self._polish(guess @ start)
         return self._refined(guess, start, landmarks, keyframes)
