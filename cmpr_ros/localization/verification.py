@@ -22,7 +22,7 @@ from cmpr_ros.views.camera import ViewCamera
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
 REACH = 3.0
-"""Metres around a guess in which the camera is looked for. Less, and a track would confirm itself."""
+"""Metres around a guess that are searched. Less, and a track would confirm itself."""
 ENCLOSURE = 15.0
 KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
 ROUNDS, SETTLED = 3, 0.3
