@@ -78,12 +78,8 @@ class Localizer:
             return Result(stamp, reason=BLANK, of_camera=of_camera)
         if self.single:
             self.reset()
-        code, seen_step = self.model.encode_image(view), None
-        if code.cells is not None and not self.single:
-            seen_step = self._odometry.step(view.rgba, code.cells.log_depth)
-        moves = odom_from_base is not None and not of_camera
-        odom_from_view = odom_from_base @ view.robot_from_view if moves else None
-        self._tracker.advance(stamp, odom_from_view, seen_step)
+        code = self.model.encode_image(view)
+        self._advance(view, code, stamp, odom_from_base)
         matches, hypotheses = self.hypotheses(code, exclude)
         reason = self._tracker.observe(
             hypotheses, matches[0].map_from_view(self.map) if matches else None
@@ -121,16 +117,11 @@ class Localizer:
         self, code: ImageCode, exclude: Collection[int] = ()
     ) -> tuple[list[Match], list[Hypothesis]]:
         """The matches, and poses fitted at the tracked places and at the best other ones."""
-        yaws, trust = self.model.view_yaws, self.model.manifest.trust
-        matches = retrieve(self.map, yaws, code, max(SHORTLIST, self.top_k), exclude)
+        trust, count = self.model.manifest.trust, max(SHORTLIST, self.top_k)
+        matches = retrieve(self.map, self.model.view_yaws, code, count, exclude)
         if code.cells is None:
             return matches, [unverified(self.map, match, trust, exclude) for match in matches[:10]]
-        listed = {match.keyframe for match in matches}
-        for track in self._tracker.tracks:
-            pose = track.motion.map_from_view
-            near = set(self.map.nearest(pose[:3, 3], KEYFRAME_REACH, exclude)[:2]) - listed
-            matches += [match_at(self.map, yaws, code, keyframe, pose) for keyframe in sorted(near)]
-            listed |= near
+        matches += self._missed(code, matches, exclude)
         matches, usual = rerank(self.map, matches, code.cells, self._cells.intrinsics)
         verifier = Verifier(self.map, self._cells, trust, code.cells, matches, usual, exclude)
         fits = self._fits(verifier, matches)
@@ -140,6 +131,34 @@ class Localizer:
             if (settled := verifier.settle(fits[best])) is not fits[best]:
                 found[best] = verifier.judge(settled, fits)
         return matches, found
+
+    def _advance(
+        self, view: ImageView, code: ImageCode, stamp: int, odom_from_base: Array | None
+    ) -> None:
+        seen_step = None
+        if code.cells is not None and not self.single:
+            seen_step = self._odometry.step(view.rgba, code.cells.log_depth)
+        moves = odom_from_base is not None and view.image.camera.base_from_camera is not None
+        odom_from_view = odom_from_base @ view.robot_from_view if moves else None
+        self._tracker.advance(stamp, odom_from_view, seen_step)
+
+    def _missed(
+        self, code: ImageCode, matches: list[Match], exclude: Collection[int]
+    ) -> list[Match]:
+        """The keyframes beside the tracks that retrieval did not find."""
+        beside_tracks = {
+            keyframe: track.motion.map_from_view
+            for track in reversed(self._tracker.tracks)
+            for keyframe in self.map.nearest(
+                track.motion.map_from_view[:3, 3], KEYFRAME_REACH, exclude
+            )[:2]
+        }
+        listed = {match.keyframe for match in matches}
+        return [
+            match_at(self.map, self.model.view_yaws, code, keyframe, pose)
+            for keyframe, pose in beside_tracks.items()
+            if keyframe not in listed
+        ]
 
     def _fits(self, verifier: Verifier, matches: list[Match]) -> list[Fit]:
         locked = self._tracker.locked
