@@ -13,7 +13,7 @@ from cmpr_ros.api import Localizer, Map, open_recording
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ScanCode, view_descriptors
 from cmpr_ros.geometry.transforms import rigid
-from cmpr_ros.localization.localizer import SHORTLIST
+from cmpr_ros.localization.reranking import SHORTLIST
 from cmpr_ros.localization.retrieval import retrieve
 from cmpr_ros.mapping.builder import MapBuilder
 from cmpr_ros.mapping.manifest import World

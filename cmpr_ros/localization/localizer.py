@@ -16,7 +16,7 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 from cmpr_ros.localization.drawing import ONE_PLACE
-from cmpr_ros.localization.reranking import rerank
+from cmpr_ros.localization.reranking import SHORTLIST, rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
 from cmpr_ros.localization.track import same_place
@@ -30,7 +30,6 @@ from cmpr_ros.views.image_view import ImageView, ImageViewer
 from cmpr_ros.views.layout import cell_camera
 from cmpr_ros.views.pictures import beside
 
-SHORTLIST = 40
 PLACES, PLACES_LOCKED = 4, 2
 """Places at which an image is fitted, the tracked ones included: while lost, and after a fix."""
 MOST_FITS = 6
@@ -109,7 +108,8 @@ class Localizer:
     def warm_up(self) -> None:
         """Load the model, the index and the compiled code, so that the first image is on time."""
         pixels = np.random.default_rng(0).integers(256, size=(120, 320, 3), dtype=np.uint8)
-        self.locate(Image(pixels, Camera(Lens(320, 120, 180, 180, 160, 60))))
+        for _ in range(2):  # The second measures a step.
+            self.locate(Image(pixels, Camera(Lens(320, 120, 180, 180, 160, 60))))
         self.reset()
 
     @on_one_thread()

@@ -14,6 +14,8 @@ from cmpr_ros.localization.retrieval import Match
 from cmpr_ros.mapping.stored_map import Map
 
 Parts = tuple[Array, Array, Array, Array]
+SHORTLIST = 40
+"""Matches that say what is usual. Any more that are asked for must not change the scores."""
 TURNS = 4
 """Cells of heading tried to each side of a match's."""
 LANES = (0.0, -2.5, 2.5)
@@ -38,9 +40,9 @@ def rerank(
         yaw, parts = _best_view(*scan, match.yaw, cells.features, cells.seen, grid)
         yaws.append(yaw)
         drawings.append(Drawing(*parts))
-    positions = stored.positions[[match.keyframe for match in matches]]
+    positions = stored.positions[[match.keyframe for match in matches[:SHORTLIST]]]
     crowds = (np.linalg.norm(positions - positions[:, None], axis=2) < ONE_PLACE).sum(axis=1)
-    usual, scored = usual_features(drawings, 1 / crowds, cells), []
+    usual, scored = usual_features(drawings[:SHORTLIST], 1 / crowds, cells), []
     for match, yaw, drawing in zip(matches, yaws, drawings, strict=True):
         merit = agreement(drawing, cells, usual).merit
         score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * merit

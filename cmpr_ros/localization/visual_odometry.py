@@ -15,12 +15,15 @@ from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, t
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import IMAGE_CELL
 
-CORNERS, CORNER_SPACING, WINDOW = 120, 10, 9
-LEAST_CORNERS, LEAST_SHARE = 20, 0.2
+BLOCK, WINDOW = 18, 9
+"""Pixels across the blocks that each give one corner, and across the patch that follows it."""
+LEAST_CORNERS, LEAST_SHARE = 15, 0.12
 """A step must explain this many corners, and this share of them."""
+STILL = 0.2
+"""Pixels. Unless most corners move less, those that do travel along, like a bonnet or a caption."""
 MOST_TURN, STRIDES = 120, (1.0, 3.0)
 """Pixels of turn and metres ahead that are tried when the last step is no guide."""
-NOISES = (3.0, 1.0, 0.5, 0.3, 0.3, 0.3)
+NOISES = (3.0, 2.0, 1.0, 0.5, 0.4, 0.3, 0.3, 0.3)
 """Pixels by which a corner may be off, in each round of the fit."""
 DEPTH_ERROR = 0.35
 PRIOR = np.diag(np.array([10.0, 1.0, 0.2, 1.0, 1.0, 1.0]) ** -2)
@@ -49,8 +52,7 @@ class VisualOdometry:
         step = next((step for step in steps if step is not None), None)
         self._grey, self._step = grey, np.eye(4) if step is None else step
 
-        found = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, CORNER_SPACING, mask=inside)
-        self._corners = self._corners[:0] if found is None else found[:, 0]
+        self._corners = _corners(grey, inside)
         column, row = self._corners.astype(int).T
         depth = np.exp(log_depth[row // IMAGE_CELL, column // IMAGE_CELL], dtype=float)
         self._points = self._camera.rays[row, column] * depth[:, None]
@@ -74,8 +76,20 @@ class VisualOdometry:
         there, found = _flow(self._grey, grey, self._corners, expected)
         back, returned = _flow(grey, self._grey, there, there - expected + self._corners)
         kept = found & returned & (np.linalg.norm(back - self._corners, axis=1) < 0.7)
+        still = kept & (np.linalg.norm(there - self._corners, axis=1) < STILL)
+        if still.mean() < 0.5:
+            kept &= ~still
         step, explained = _fit(self._points[kept], there[kept], guess, self._camera.intrinsics)
         return step if explained >= max(LEAST_CORNERS, LEAST_SHARE * len(kept)) else None
+
+
+def _corners(grey: Array, inside: Array) -> Array:
+    """The best of each block, so that a patch of strong texture cannot outvote the scene."""
+    found = cv2.goodFeaturesToTrack(grey, 0, 0.01, 6, mask=inside)
+    if found is None:
+        return np.zeros((0, 2), np.float32)
+    column, row = (found[:, 0] // BLOCK).T
+    return found[np.unique(row * grey.shape[1] + column, return_index=True)[1], 0]
 
 
 def _flow(first: Array, second: Array, corners: Array, guess: Array) -> tuple[Array, Array]:

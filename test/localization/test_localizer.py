@@ -172,6 +172,13 @@ def test_a_failure_keeps_the_earlier_output(town, tmp_path, refusal):
     assert (tmp_path / "out.jsonl").read_text() == "earlier"
 
 
+def test_asking_for_more_candidates_leaves_the_first_as_they_are(town, single, sample):
+    many = cmpr_ros.open_localizer(town / "map", single=True, top_k=len(single.map))
+    first, same = (each.locate(sample.image).candidates[0] for each in (single, many))
+    assert len(single.map) > 45
+    assert (first.id, first.score) == (same.id, pytest.approx(same.score))
+
+
 def test_excluded_keyframes_are_never_candidates(single, sample):
     barred = [candidate.id for candidate in single.locate(sample.image).candidates[:4]]
     assert not set(barred) & {

@@ -61,6 +61,17 @@ def test_another_place_does_not_follow_on(along):
     )
 
 
+def test_a_caption_neither_hides_a_step_nor_bridges_a_cut():
+    odometry, steps = VisualOdometry(CAMERA), []
+    marks = np.random.default_rng(0).integers(256, size=(7, 60, 1)).repeat(4, 0).repeat(4, 1)
+    for ahead in (0, 1, 60):
+        rgba, log_depth = view(START @ from_euler(translation=(ahead, 0, 0)))
+        rgba[90:118, 60:300, :3] = marks
+        steps.append(odometry.step(rgba, log_depth))
+    assert steps[1][0, 3] == pytest.approx(1, abs=0.2)
+    assert steps[2] is None
+
+
 def test_a_view_without_corners_gives_no_step_to_it_or_from_it():
     rgba, log_depth = view(START)
     odometry, plain = VisualOdometry(CAMERA), np.full_like(rgba, 255)
