@@ -4,15 +4,16 @@ One image is a path of length one, so the same rule serves with and without trac
 """
 
 import math
+from copy import deepcopy
 
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.geometry.trajectory import SECOND
-from cmpr_ros.geometry.transforms import invert, wrap, yaw_of
-from cmpr_ros.localization.motion import Step
-from cmpr_ros.localization.track import Link, Sighting, Track, same_place
+from cmpr_ros.geometry.transforms import distance, invert, wrap, yaw_of
+from cmpr_ros.localization.motion import MotionFilter, Step
+from cmpr_ros.localization.track import OTHER_PLACE, Link, Sighting, Track, same_place
 from cmpr_ros.localization.verification import Hypothesis
 
 TRACKS = 3
@@ -24,6 +25,8 @@ LEAD = 0.5
 """The lead that a fix needs over any other place, as a share of what it needs by itself."""
 BEHIND = 0.35
 """How much better another place may fit one image, before a strong track is no fix."""
+OUT_OF_REACH = 2.0
+"""The further strength needed by a place that the camera has not been seen to drive to."""
 
 
 class Tracker:
@@ -43,10 +46,12 @@ class Tracker:
         self._seconds = 0.0
         self._link = Link.UNKNOWN
         self._odom_from_view: Array | None = None
+        self._reckoned: MotionFilter | None = None
+        """The last proven fix, moved on for as long as the images follow on."""
 
     def reset(self) -> None:
         """End all tracks."""
-        self.tracks, self.locked = [], False
+        self.tracks, self.locked, self._reckoned = [], False, None
 
     def advance(
         self, stamp: int, odom_from_view: Array | None, seen_step: Array | None = None
@@ -67,8 +72,10 @@ class Tracker:
             if seen_step is not None and _disagree(step.before_from_now, seen_step):
                 step, self._link = None, Link.UNKNOWN
         self._stamp, self._odom_from_view = stamp, odom_from_view
-        for track in self.tracks:
-            track.motion.predict(self._seconds, step)
+        if self._link is not Link.FOLLOWS or self._seconds <= 0:
+            self._reckoned = None
+        for motion in filter(None, [self._reckoned, *(track.motion for track in self.tracks)]):
+            motion.predict(self._seconds, step)
 
     def observe(self, hypotheses: list[Hypothesis], retrieved: Array | None) -> str:
         """Take an image's hypotheses in. Says why the first track is no fix, if it is none.
@@ -81,13 +88,22 @@ class Tracker:
             track.update(sighting, self._enough)
         fresh = [Track(hypothesis, excess, sighting) for hypothesis, excess in rated]
         kept: list[Track] = []
-        for track in sorted(self.tracks + fresh, key=lambda t: -t.strength):
+        for track in sorted(self.tracks + fresh, key=self._standing, reverse=True):
             if not any(self._repeats(track, other) for other in kept):
                 kept.append(track)
         self.tracks = kept[:TRACKS]
         doubt = self._doubt(hypotheses)
         self.locked = not doubt
+        if self.locked and self.tracks[0].credit >= 1:
+            self._reckoned = deepcopy(self.tracks[0].motion)
         return doubt
+
+    def _standing(self, track: Track) -> float:
+        """Its strength, less a handicap if it lies out of the last fix's reach."""
+        if (last := self._reckoned) is None:
+            return track.strength
+        apart = distance(track.motion.map_from_view, last.map_from_view)
+        return track.strength - OUT_OF_REACH * (apart > OTHER_PLACE + 2 * last.spread)
 
     def _repeats(self, track: Track, stronger: Track) -> bool:
         if track.latest is None or stronger.latest is None:
@@ -105,7 +121,7 @@ class Tracker:
         return min(max((hypothesis.log_odds - self._typical) / self._need, -1), most)
 
     def _doubt(self, hypotheses: list[Hypothesis]) -> str:
-        if not self.tracks or self.tracks[0].strength < self._enough:
+        if not self.tracks or self._standing(self.tracks[0]) < self._enough:
             return "no place in the map matches well enough"
         best, *others = self.tracks
         if best.latest is None or not best.confirmed:
@@ -114,10 +130,10 @@ class Tracker:
         rivals = [h.log_odds for h in hypotheses if not same_place(h.map_from_view, here)]
         ahead = (best.latest.log_odds - max(rivals, default=-math.inf)) / self._need
         strongest = max(
-            (t.strength for t in others if not same_place(t.motion.map_from_view, here)),
+            (self._standing(t) for t in others if not same_place(t.motion.map_from_view, here)),
             default=-math.inf,
         )
-        if ahead < -BEHIND or (ahead < LEAD and best.strength < strongest + LEAD):
+        if ahead < -BEHIND or (ahead < LEAD and self._standing(best) < strongest + LEAD):
             return "several places match"
         return ""
 

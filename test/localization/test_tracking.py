@@ -121,6 +121,13 @@ def test_driving_off_the_map_is_not_taken_for_stopping_at_its_end(steps):
     assert all(fix is None for fix in fixes[43 if steps else 40 :])
 
 
+def test_past_the_maps_end_a_look_alike_behind_needs_far_more_proof():
+    on_map, behind = [[at(i, 5)] for i in range(40)], [[at(10 + i, 3.6)] for i in range(9)]
+    assert follow(behind, steps=ahead(0.8, 15))[-1] is not None
+    fixes = follow(on_map + [[]] * 25 + behind, steps=ahead(0.8, 80))
+    assert all(fix is None for fix in fixes[40:])
+
+
 def test_a_look_alike_does_not_pull_a_track_away():
     fixes = follow([[at(i, 6)] + [at(500, 6.5)] * (i == 20) for i in range(25)])
     assert [round(fix[0, 3]) for fix in fixes] == list(range(25))
