@@ -5,7 +5,7 @@ typical wrong place gets.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from cmpr_ros.arrays import Array
@@ -18,9 +18,9 @@ GATE, SLACK = 20.0, 3.0
 """The most surprise that a track's measurement may have, and metres beyond the track's spread."""
 FRESH_LOOK = 3.0
 """Metres after which the camera sees enough new things to count as another opinion."""
-FOUND_WORTH, EXCESS_WORTH = 0.16, 0.42
+FOUND_WORTH, EXCESS_WORTH = 0.22, 0.5
 """A look earns the first if retrieval finds the path, and the second times its excess over par."""
-PAR, PROVEN_PAR = 0.1, -0.5
+PAR, PROVEN_PAR = 0.05, -0.5
 """A path must look better than a look-alike street to be proven, and then only not wrong."""
 MOST_CREDIT, FORFEIT = 3.0, 0.12
 """An image that does not confirm a track costs it this share of its credit."""
@@ -28,8 +28,10 @@ LATE = 0.3
 """The debt of a place that turns up amid images that follow on, since the last ones missed it."""
 JUMP = 1.2
 """Metres from its prediction at which a measurement earns little. Wrong paths hop about."""
-SUPPORT = -0.5
-"""The excess that confirms a track, while each image follows on from the last."""
+SUPPORT, LASTING_SUPPORT = -0.5, -0.18
+"""The excess and the mean that confirm a track, while each image follows on from the last."""
+WEAK_DOUBT = 25.0
+"""How fast the variance of a weak match grows. Such poses drift more than the steps do."""
 RENEWED_SUPPORT, DROP = 0.1, 0.6
 """Otherwise an image needs this excess, and may fall only this far below the track's mean."""
 
@@ -96,10 +98,12 @@ class Track:
         least = SUPPORT if self._unbroken else max(RENEWED_SUPPORT, self.mean_excess - DROP)
         self.latest, self.confirmed, self.images = latest, excess > least, self.images + 1
         if latest and excess > -1:
-            self.motion.update(latest)
+            doubt = 1 + WEAK_DOUBT * max(RENEWED_SUPPORT - excess, 0) * follows
+            self.motion.update(replace(latest, covariance=doubt * latest.covariance))
             self.seen_at, self._jump = sighting.stamp, max(self._jump, jump)
         share = max(1 / self.images, min(sighting.seconds, 0.3))
         self.mean_excess += share * (excess - self.mean_excess)
+        self.confirmed &= self.mean_excess > LASTING_SUPPORT
 
         here, retrieved = self.motion.map_from_view, sighting.retrieved
         if latest and not latest.enclosed and not (follows and jump < JUMP):
@@ -117,11 +121,12 @@ class Track:
     def _measurement(self, sighting: Sighting) -> tuple[Hypothesis | None, float]:
         """The likeliest hypothesis, given the prediction.
 
-        A vague pose surprises little wherever it lies, so the distance is limited too.
+        A vague pose surprises little wherever it lies, so the distance is limited too. Surprise
+        counts half, since the prediction shares the errors of the last poses.
         """
         motion = self.motion
         odds = {
-            hypothesis.log_odds - surprise / 2: (hypothesis, excess)
+            hypothesis.log_odds - surprise / 4: (hypothesis, excess)
             for hypothesis, excess in sighting.hypotheses
             if distance(hypothesis.map_from_view, motion.map_from_view)
             < SLACK + 1.5 * motion.spread
