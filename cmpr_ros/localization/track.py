@@ -8,8 +8,10 @@ import math
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+import numpy as np
+
 from cmpr_ros.arrays import Array
-from cmpr_ros.geometry.transforms import distance, wrap, yaw_of
+from cmpr_ros.geometry.transforms import distance, rigid, wrap, yaw_of
 from cmpr_ros.localization.motion import MotionFilter
 from cmpr_ros.localization.verification import Hypothesis
 
@@ -34,6 +36,10 @@ WEAK_DOUBT = 25.0
 """How fast the variance of a weak match grows. Such poses drift more than the steps do."""
 RENEWED_SUPPORT, DROP = 0.1, 0.6
 """Otherwise an image needs this excess, and may fall only this far below the track's mean."""
+
+
+Option = tuple[float, Hypothesis, float]
+"""A hypothesis, between its log-odds given a track's prediction and its excess."""
 
 
 class Link(Enum):
@@ -65,6 +71,14 @@ def same_place(a: Array, b: Array, metres: float = OTHER_PLACE) -> bool:
     return distance(a, b) < metres and abs(wrap(yaw_of(a) - yaw_of(b))) < 0.5
 
 
+def _mean_pose(options: list[Option]) -> Array:
+    """Fits from two starts stop at different points along a street, and their mean is nearer."""
+    top, best, _ = options[0]
+    positions = [hypothesis.map_from_view[:3, 3] for _, hypothesis, _ in options]
+    shares = [math.exp(odds - top) for odds, _, _ in options]
+    return rigid(best.map_from_view[:3, :3], np.average(positions, axis=0, weights=shares))
+
+
 class Track:
     """Credit is earned only on the move, where a wrong path soon stops looking right."""
 
@@ -88,7 +102,8 @@ class Track:
 
     def update(self, sighting: Sighting, enough: float) -> None:
         """Take an image in. A track whose strength is `enough` counts as proven."""
-        latest, excess = self._measurement(sighting)
+        near = self._near(sighting)
+        _, latest, excess = near[0] if near else (0.0, None, -1.0)
         jump = distance(latest.map_from_view, self.motion.map_from_view) if latest else 0.0
         follows = sighting.link is Link.FOLLOWS
         if sighting.link is Link.CUT:
@@ -99,7 +114,11 @@ class Track:
         self.latest, self.confirmed, self.images = latest, excess > least, self.images + 1
         if latest and excess > -1:
             doubt = 1 + WEAK_DOUBT * max(RENEWED_SUPPORT - excess, 0) * follows
-            self.motion.update(replace(latest, covariance=doubt * latest.covariance))
+            self.motion.update(
+                replace(
+                    latest, map_from_view=_mean_pose(near), covariance=doubt * latest.covariance
+                )
+            )
             self.seen_at, self._jump = sighting.stamp, max(self._jump, jump)
         share = max(1 / self.images, min(sighting.seconds, 0.3))
         self.mean_excess += share * (excess - self.mean_excess)
@@ -118,21 +137,19 @@ class Track:
             return
         self._looked_from, self._jump = here, 0.0
 
-    def _measurement(self, sighting: Sighting) -> tuple[Hypothesis | None, float]:
-        """The likeliest hypothesis, given the prediction.
+    def _near(self, sighting: Sighting) -> list[Option]:
+        """The hypotheses that may be this track's, the likeliest first.
 
-        A vague pose surprises little wherever it lies, so the distance is limited too. Surprise
-        counts half, since the prediction shares the errors of the last poses.
+        A vague pose surprises little wherever it lies, so the distance is limited too.
         """
-        motion = self.motion
-        odds = {
-            hypothesis.log_odds - surprise / 4: (hypothesis, excess)
+        motion, reach = self.motion, SLACK + 1.5 * self.motion.spread
+        near = [
+            (hypothesis.log_odds - surprise / 2, hypothesis, excess)
             for hypothesis, excess in sighting.hypotheses
-            if distance(hypothesis.map_from_view, motion.map_from_view)
-            < SLACK + 1.5 * motion.spread
+            if distance(hypothesis.map_from_view, motion.map_from_view) < reach
             and (surprise := motion.surprise(hypothesis)) < GATE
-        }
-        return odds[max(odds)] if odds else (None, -1.0)
+        ]
+        return sorted(near, key=lambda option: -option[0])
 
     def _earn(self, over_par: float, found: bool) -> None:
         earned = FOUND_WORTH * found + EXCESS_WORTH * over_par
