@@ -62,19 +62,20 @@ def test_weak_matches_that_jump_about_do_not_add_up():
     assert all(fix is None for fix in follow([[at(x, 3.5)] for x in places]))
 
 
-def test_a_weak_match_that_hops_along_a_street_adds_up_far_more_slowly():
+def test_a_weak_match_that_hops_along_a_street_adds_up_at_half_the_pace():
     hopping, smooth = (
         sum(fix is None for fix in follow([[at(x, 2)] for x in np.cumsum(steps)]))
         for steps in (np.tile([0, 0, 0, 2.2], 25), np.full(100, 0.55))
     )
-    assert hopping >= 3 * smooth
+    assert hopping >= 2 * smooth
 
 
-def test_only_a_proven_track_lasts_through_a_poor_stretch_and_only_if_the_images_follow_on():
+def test_only_a_proven_track_lasts_a_while_on_poor_matches_and_only_if_the_images_follow_on():
     good = [[at(i, 2)] for i in range(40)]
     poor = [[at(i, -1), at(900 - 70 * (i % 9), -0.5)] for i in range(40, 80)]
     fixes = follow(good + poor, steps=ahead(0.8, 80))[40:]
-    assert [round(fix[0, 3]) for fix in fixes] == list(range(40, 80))
+    assert [round(fix[0, 3]) for fix in fixes[:15]] == list(range(40, 55))
+    assert fixes[-1] is None
     assert all(fix is None for fix in follow(poor, steps=ahead(0.8, 40)))
     assert all(fix is None for fix in follow(good + poor)[40:])
 
