@@ -19,7 +19,7 @@ from cmpr_ros.localization.drawing import ONE_PLACE
 from cmpr_ros.localization.reranking import SHORTLIST, rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
-from cmpr_ros.localization.track import same_place
+from cmpr_ros.localization.track import OTHER_PLACE, same_place
 from cmpr_ros.localization.tracking import Tracker
 from cmpr_ros.localization.verification import KEYFRAME_REACH, Fit, Hypothesis, Verifier, unverified
 from cmpr_ros.localization.visual_odometry import VisualOdometry
@@ -33,7 +33,7 @@ from cmpr_ros.views.pictures import beside
 PLACES, PLACES_LOCKED = 4, 2
 """Places at which an image is fitted, the tracked ones included: while lost, and after a fix."""
 MOST_FITS = 6
-NEW_GUESS = (2.0, 6.0, 6.0)
+NEW_GUESS = (2.0, OTHER_PLACE, OTHER_PLACE)
 """Metres from every fit so far at which the best matches get one of their own.
 
 A fit that starts from a track's prediction can slide along a street with it.
@@ -77,8 +77,12 @@ class Localizer:
             return Result(stamp, reason=BLANK, of_camera=of_camera)
         if self.single:
             self.reset()
-        code = self.model.encode_image(view)
-        self._advance(view, code, stamp, odom_from_base)
+        code, seen_step = self.model.encode_image(view), None
+        if code.cells is not None and not self.single:
+            seen_step = self._odometry.step(view.rgba, code.cells.log_depth)
+        moves = odom_from_base is not None and not of_camera
+        odom_from_view = odom_from_base @ view.robot_from_view if moves else None
+        self._tracker.advance(stamp, odom_from_view, seen_step)
         matches, hypotheses = self.hypotheses(code, exclude)
         reason = self._tracker.observe(
             hypotheses, matches[0].map_from_view(self.map) if matches else None
@@ -131,16 +135,6 @@ class Localizer:
             if (settled := verifier.settle(fits[best])) is not fits[best]:
                 found[best] = verifier.judge(settled, fits)
         return matches, found
-
-    def _advance(
-        self, view: ImageView, code: ImageCode, stamp: int, odom_from_base: Array | None
-    ) -> None:
-        seen_step = None
-        if code.cells is not None and not self.single:
-            seen_step = self._odometry.step(view.rgba, code.cells.log_depth)
-        moves = odom_from_base is not None and view.image.camera.base_from_camera is not None
-        odom_from_view = odom_from_base @ view.robot_from_view if moves else None
-        self._tracker.advance(stamp, odom_from_view, seen_step)
 
     def _missed(
         self, code: ImageCode, matches: list[Match], exclude: Collection[int]

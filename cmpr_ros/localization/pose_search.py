@@ -9,22 +9,22 @@ from cmpr_ros.geometry.transforms import from_euler
 from cmpr_ros.localization.landmarks import Landmarks
 from cmpr_ros.localization.projection import Grid, to_cell
 
-STEP = 1.0
+OFFSETS = np.arange(-3.0, 4.0)
+"""Metres from the guess that are tried. With fewer, a track would confirm itself."""
 TURNS = 6
 """Cells of heading tried to each side."""
 POINTS = 150
 
 
-def search(landmarks: Landmarks, cells: ImageCells, grid: Grid, reach: float) -> Array:
-    """guess_from_view of the best pose on a grid of `reach` metres around the guess."""
+def search(landmarks: Landmarks, cells: ImageCells, grid: Grid) -> Array:
+    """guess_from_view of the best pose on a grid around the guess."""
     sample = landmarks.sample(POINTS)
     cosines = landmarks.features[sample] @ cells.features.reshape(cells.seen.size, -1).T
-    offsets = STEP * np.arange(-round(reach / STEP), round(reach / STEP) + 1)
     totals = _totals(
-        landmarks.points[sample], cosines.reshape(-1, *cells.seen.shape), offsets, grid
+        landmarks.points[sample], cosines.reshape(-1, *cells.seen.shape), OFFSETS, grid
     )
     i, j, turn = np.unravel_index(totals.argmax(), totals.shape)
-    return from_euler(yaw=(turn - TURNS) / grid[0], translation=(offsets[i], offsets[j], 0))
+    return from_euler(yaw=(turn - TURNS) / grid[0], translation=(OFFSETS[i], OFFSETS[j], 0))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

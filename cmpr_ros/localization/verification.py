@@ -21,8 +21,6 @@ from cmpr_ros.views.camera import ViewCamera
 
 KEYFRAME_REACH = 7.0
 """Metres within which a keyframe can speak for a pose."""
-REACH = 3.0
-"""Metres around a guess that are searched. Less, and a track would confirm itself."""
 ENCLOSURE = 15.0
 KEYFRAMES, KEYFRAME_SPREAD = 3, 3.5
 ROUNDS, SETTLED = 3, 0.3
@@ -118,7 +116,7 @@ class Verifier:
         landmarks, keyframes = self._gather(guess)
         if landmarks is None:
             return None
-        start = search(landmarks, self.cells, self._grid, REACH)
+        start = search(landmarks, self.cells, self._grid)
         if distance(start, np.eye(4)) > MOVED:
             return self._polish(guess @ start)
         return self._refined(guess, start, landmarks, keyframes)

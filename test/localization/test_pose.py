@@ -35,7 +35,7 @@ def test_perfect_features_give_all_six_degrees_of_freedom():
         apply(truth, points), features(*camera.project(points)[:2]), np.full(900, 1 / 900)
     )
     pose, information = refine(
-        landmarks, search(landmarks, cells, camera.intrinsics, 3), cells, camera.intrinsics, 10
+        landmarks, search(landmarks, cells, camera.intrinsics), cells, camera.intrinsics, 10
     )
     error = invert(truth) @ pose
     np.testing.assert_allclose(error[:3, 3], 0, atol=0.06)
