@@ -105,18 +105,22 @@ class BagFiles:
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Message]]:
         """The decoded messages of some topics, in the order of recording."""
+        return ((topic, message) for topic, _, message in self.recorded(topics))
+
+    def recorded(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
+        """The same, each with its time of arrival in nanoseconds, as the bag logged it."""
         for part, reader in self._readers.items():
             if not (wanted := [c for c in reader.connections if _absolute(c.topic) in topics]):
                 continue
             store = typestore(ros1 := part.suffix == ".bag")
             decode = store.deserialize_ros1 if ros1 else store.deserialize_cdr
             with _refusing_damage(part):
-                for connection, _, data in reader.messages(wanted):
+                for connection, arrival, data in reader.messages(wanted):
                     topic = _absolute(connection.topic)
                     if not ros1 and data[:4] == ZSTD_MAGIC:
                         data = zstd.decompress(data)
                     try:
-                        yield topic, decode(data, self.types[topic])
+                        yield topic, arrival, decode(data, self.types[topic])
                     except SerdeError as error:
                         raise InputError(f"{part}: a message on {topic} is damaged") from error
 
