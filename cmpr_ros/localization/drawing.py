@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import ImageCells
 
 ONE_PLACE = 15.0
@@ -61,7 +61,7 @@ def agreement(drawing: Drawing, cells: ImageCells, usual: Array) -> Agreement:
     return Agreement(*_compare(*drawing, cells.features, usual, cells.seen))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _add(
     rows: Array,
     columns: Array,
@@ -79,7 +79,7 @@ def _add(
             cell[k] += weight * features[i, k]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _compare(
     rows: Array,
     columns: Array,

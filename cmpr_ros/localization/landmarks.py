@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import FEATURE_SCALE
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization.projection import Grid, is_seen, moved, to_cell
@@ -57,7 +57,7 @@ def _evenly(weights: Array, count: int) -> Array:
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def worth(x: float, y: float, z: float, keyframe_x: float, keyframe_y: float) -> float:
     """How much a keyframe's point counts. Both are in the view's frame."""
     dx, dy = x - keyframe_x, y - keyframe_y
@@ -66,7 +66,7 @@ def worth(x: float, y: float, z: float, keyframe_x: float, keyframe_y: float) ->
     return GROUND_WEIGHT if z < -GROUND else 1.0
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _in_view(
     points: Array, matchability: Array, pose: Array, seen: Array, grid: Grid
 ) -> tuple[Array, Array, Array]:

@@ -4,10 +4,10 @@ No point commits to one match. Gauss-Newton steps climb the weighted mean cosine
 a point on a kerb or a bare wall pulls only in the direction that it can tell.
 """
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization.landmarks import Landmarks
@@ -36,7 +36,7 @@ def refine(
     return pose, curvature + prior
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _climb(
     points: Array, features: Array, weights: Array, image: Array, view_from_guess: Array, grid: Grid
 ) -> tuple[Array, Array]:

@@ -1,9 +1,9 @@
 """A coarse search over position and heading, which needs no good start."""
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import ImageCells
 from cmpr_ros.geometry.transforms import from_euler
 from cmpr_ros.localization.landmarks import Landmarks
@@ -27,7 +27,7 @@ def search(landmarks: Landmarks, cells: ImageCells, grid: Grid) -> Array:
     return from_euler(yaw=(turn - TURNS) / grid[0], translation=(OFFSETS[i], OFFSETS[j], 0))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _totals(points: Array, cosines: Array, offsets: Array, grid: Grid) -> Array:
     """On a cylinder, turning only shifts the columns, so each position is projected once.
 

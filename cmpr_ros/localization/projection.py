@@ -3,9 +3,9 @@
 import math
 
 import cv2
-import numba
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.geometry.transforms import rigid
 
 Grid = tuple[float, float, float, float]
@@ -18,7 +18,7 @@ def nudged(pose: Array, step: Array) -> Array:
     return pose @ rigid(cv2.Rodrigues(step[3:])[0], step[:3])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def to_cell(x: float, y: float, z: float, grid: Grid) -> tuple[float, float, float]:
     """Column, row and depth of a point in the view's frame. Those behind it land far to a side."""
     depth = max(math.sqrt(x * x + y * y), 1e-3)
@@ -29,7 +29,7 @@ def to_cell(x: float, y: float, z: float, grid: Grid) -> tuple[float, float, flo
     return grid[2] - 2 * grid[0] * half, grid[3] - grid[1] * z / depth, depth
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def moved(pose: Array, point: Array) -> tuple[float, float, float]:
     """One point through a transform."""
     x, y, z = point[0], point[1], point[2]
@@ -40,13 +40,13 @@ def moved(pose: Array, point: Array) -> tuple[float, float, float]:
     )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def is_seen(seen: Array, row: int, column: int) -> bool:
     """Whether the camera covers a cell."""
     return bool(0 <= row < seen.shape[0] and 0 <= column < seen.shape[1] and seen[row, column])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def cell_slopes(x: float, y: float, z: float, grid: Grid) -> tuple[Slopes, Slopes]:
     """The gradients of a point's column and row by the six parts of a nudge."""
     square = x * x + y * y + 1e-6
@@ -57,7 +57,7 @@ def cell_slopes(x: float, y: float, z: float, grid: Grid) -> tuple[Slopes, Slope
     )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _by_pose(gx: float, gy: float, gz: float, x: float, y: float, z: float) -> Slopes:
     """A gradient by the point, as a gradient by the camera's shift and turn."""
     return -gx, -gy, -gz, gy * z - gz * y, gz * x - gx * z, gx * y - gy * x

@@ -2,10 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import FEATURE_SCALE, ImageCells
 from cmpr_ros.localization.drawing import ONE_PLACE, Drawing, agreement, usual_features
 from cmpr_ros.localization.landmarks import worth
@@ -50,7 +50,7 @@ def rerank(
     return sorted(scored, key=lambda match: -match.score), usual
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _best_view(
     points: Array,
     features: Array,
@@ -75,7 +75,7 @@ def _best_view(
     return yaw, _draw(scan, yaw, lane, lift, seen, grid, DRAWN)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _ahead(points: Array, yaw: float) -> Array:
     """The points that may be in view. They are shuffled, so a branch would be slow."""
     chosen, count, cos, sin = np.empty(len(points), np.int64), 0, math.cos(yaw), math.sin(yaw)
@@ -86,7 +86,7 @@ def _ahead(points: Array, yaw: float) -> Array:
     return chosen[:count]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _cosines(parts: Parts, image: Array, turns: int) -> Array:
     """A drawing's weighted mean cosine at each shift by up to `turns` columns."""
     (rows, columns, features, weights), sums = parts, np.zeros(2 * turns + 1)
@@ -99,7 +99,7 @@ def _cosines(parts: Parts, image: Array, turns: int) -> Array:
     return sums / (weights.sum() + UNKNOWN)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _draw(
     scan: Parts, yaw: float, lane: float, lift: float, seen: Array, grid: Grid, most: int
 ) -> Parts:

@@ -6,10 +6,10 @@ A step also shows that the camera has not been carried off between the two.
 from collections.abc import Iterator
 
 import cv2
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.geometry.transforms import apply, from_euler, invert
 from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, to_cell
 from cmpr_ros.views.camera import ViewCamera
@@ -113,7 +113,7 @@ def _fit(points: Array, pixels: Array, step: Array, grid: Grid) -> tuple[Array, 
     return step, explained
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _descent(
     points: Array, pixels: Array, now_from_before: Array, noise: float, grid: Grid
 ) -> tuple[Array, Array, int]:

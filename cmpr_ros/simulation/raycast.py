@@ -2,17 +2,17 @@
 
 import math
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.simulation.town import FACADE, FOLIAGE, RAILING, RASTER, ROUND, Town
 
 REACH = 130.0
 SECTORS = 512
 
 Colour = tuple[float, float, float]
-jit = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+jit = compiled(fastmath=True, error_model="numpy")
 
 
 def cast(town: Town, solids: Array, origin: Array, directions: Array) -> Array:

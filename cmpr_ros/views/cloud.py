@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 from cmpr_ros.geometry.transforms import apply, invert, rigid
 from cmpr_ros.recordings.recording import PoseAt, Scan
 
@@ -95,7 +95,7 @@ def _deskew(xyz: Array, times: Array, stamp: int, pose_at: PoseAt) -> Array:
     return np.einsum("nij,nj->ni", motion[:, :, :3], xyz) + motion[:, :, 3]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _nearest_by_direction(azimuth: Array, elevation: Array, depth: Array) -> Array:
     """Indices of the nearest point in each direction, row by row, an order that packs well."""
     nearest = np.full(ROWS * COLUMNS, -1, np.int32)

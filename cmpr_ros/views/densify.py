@@ -1,9 +1,9 @@
 """From projected points to a dense picture of which point each pixel shows."""
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 
 MAX_GAP = 0.2
 """No gap longer than this share of the view's height is ever filled."""
@@ -11,7 +11,7 @@ HIDDEN = 0.75
 """A point is seen through a surface if the points on both sides are nearer by this factor."""
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def z_buffer(u: Array, v: Array, depth: Array, height: int, width: int) -> Array:
     """(H, W) index of the nearest point in each pixel, or -1."""
     index = np.full((height, width), -1, np.int32)
@@ -38,7 +38,7 @@ def fill(index: Array, depth: Array, heights: Array) -> tuple[Array, Array]:
     return np.ascontiguousarray(index.T), np.ascontiguousarray(dense.T)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def usual_step(index: Array, longest: int) -> int:
     """The step between returns along rows, in pixels, that 90% of the steps stay within."""
     counts = np.zeros(longest + 1, np.int64)
@@ -56,7 +56,7 @@ def usual_step(index: Array, longest: int) -> int:
     return step
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _fill_rows(index: Array, depth: Array, heights: Array, longest: int) -> None:
     reach = min(2 * usual_step(index, longest) + 2, longest)
     for row in range(len(index)):

@@ -2,15 +2,15 @@
 
 import math
 
-import numba
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.compiling import compiled
 
 LARGEST_RATIO = 1e4
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def normal_ratio(depth: Array, rays: Array) -> Array:
     """log(largest / smallest eigenvalue) of each pixel's 15 neighbouring points, as 0 to 1.
 
@@ -40,7 +40,7 @@ def normal_ratio(depth: Array, rays: Array) -> Array:
     return ratio
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _log_ratio(xx: float, xy: float, xz: float, yy: float, yz: float, zz: float) -> float:
     """By the closed form for the eigenvalues of a symmetric 3x3 matrix."""
     mean = (xx + yy + zz) / 3
