@@ -9,6 +9,8 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy
+
 FILES = {
     "msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n",
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
@@ -32,12 +34,16 @@ ament_package()
 def install():
     prefix = sys.prefix
     # The wheels name the Python that they were built with.
+    folders = {
+        r"/opt/python/cp[^/]+/lib/[^;\"]*/numpy/_?core/include": numpy.get_include(),
+        r"/opt/python/cp[^/]+/include/python[\d.]+": sysconfig.get_path("include"),
+        r"/opt/python/cp[^/]+/lib": sysconfig.get_config_var("LIBDIR"),
+    }
     for path in Path(prefix).glob("share/*/cmake/*generator_pyExport.cmake"):
         text = path.read_text()
-        text = re.sub(
-            r"/opt/python/[^/]+/include/python[\d.]+", sysconfig.get_path("include"), text
-        )
-        path.write_text(re.sub(r"/opt/python/[^/]+/lib", sysconfig.get_config_var("LIBDIR"), text))
+        for theirs, ours in folders.items():
+            text = re.sub(theirs, ours, text)
+        path.write_text(text)
     env = {**os.environ, "AMENT_PREFIX_PATH": prefix, "CMAKE_PREFIX_PATH": prefix}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "msg").mkdir()
