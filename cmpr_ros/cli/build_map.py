@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--append", action="store_true", help="keep what the map at --out holds")
     how = parser.add_mutually_exclusive_group()
-    how.add_argument("--odometry", action="store_true", help="estimate the poses with KISS-ICP")
+    how.add_argument("--odometry", action="store_true", help="estimate the poses from the scans")
     how.add_argument(
         "--ray", metavar="ADDRESS", help="map each recording on a worker of a Ray cluster"
     )

@@ -13,6 +13,8 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.trajectory import SECOND, time_range
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, invert, yaw_of
 from cmpr_ros.mapping.index import index_type
+from cmpr_ros.mapping.keyframes import KeyframePicker
+from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.recordings.pairing import nearest_scans
 from cmpr_ros.recordings.recording import Reading, Recording, T
@@ -137,10 +139,16 @@ class Inspection:
     def _poses(self) -> None:
         poses, odometry = self._recording.poses(), self._recording.odometry()
         self._spans["poses"] = (poses.first, poses.last)
-        self.lines.append(
-            f"poses: {poses.source} in frame '{poses.frame}', {time_range(poses.first, poses.last)}"
-        )
+        self.lines.append(f"poses: {poses.name}, {time_range(poses.first, poses.last)}")
         self.lines.append(f"odometry for tracking: {odometry.source if odometry else 'none'}")
+        if "LiDAR" in self._spans:
+            picker = KeyframePicker(MapSettings.spacing)
+            count = sum(1 for _ in picker.of_drive(self._recording, poses))
+            true = sum(step.is_true for step in picker.check.steps)
+            self.lines.append(
+                f"keyframes: {count}; the scans bear out {true} of {len(picker.check.steps)} steps"
+            )
+            self.lines += [f"  {line}" for line in picker.remarks(self._recording.scan_count())]
 
     def _draw(self) -> None:
         pairs = itertools.islice(nearest_scans(self._recording), 10)

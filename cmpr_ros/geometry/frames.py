@@ -1,4 +1,4 @@
-"""The tree of coordinate frames, for bags and live topics alike."""
+"""The coordinate frames and the transforms between them, for bags and live topics alike."""
 
 import numpy as np
 
@@ -6,60 +6,89 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.trajectory import MAX_GAP, Trajectory
 from cmpr_ros.geometry.transforms import Vector, from_pose, invert, is_pose
 
+Link = tuple[str, str]
+"""A parent and its child."""
+
 
 class FrameTree:
-    """Each frame's parent, joined to it by a fixed transform or a trajectory."""
+    """Frames joined by fixed transforms or trajectories, and walked in either direction.
+
+    Recordings often give a frame two parents, so all moving links are kept, and the shortest way
+    between two frames is the one that counts.
+    """
 
     def __init__(self, max_gap: float = MAX_GAP) -> None:
-        self._edges: dict[str, tuple[str, Array | Trajectory]] = {}
+        self._links: dict[Link, Array | Trajectory] = {}
+        self._ways: dict[str, dict[str, list[Link]]] = {}
         self._max_gap = max_gap
 
     def add(self, parent: str, child: str, pose: Vector, stamp: int | None = None) -> None:
         """Record the child's pose in its parent: at a time, or for all time."""
-        if not is_pose(pose):
+        if not is_pose(pose) or parent == child:
             return
-        if stamp is None:
-            self._edges[child] = (parent, from_pose(pose))
-            return
-        known_parent, edge = self._edges.get(child, ("", None))
-        if known_parent != parent or not isinstance(edge, Trajectory):
-            edge = Trajectory(max_gap=self._max_gap)
-            self._edges[child] = (parent, edge)
-        edge.add(stamp, pose)
+        known = self._links.get((parent, child))
+        if known is None:
+            self._ways.clear()
+        if isinstance(known, Trajectory):  # A placeholder on /tf_static does not replace it.
+            if stamp is not None:
+                known.add(stamp, pose)
+        elif stamp is None:
+            for link in [link for link in self._links if link[1] == child]:
+                if not isinstance(self._links[link], Trajectory):
+                    del self._links[link]
+            self._links[parent, child] = from_pose(pose)
+        else:
+            self._links[parent, child] = trajectory = Trajectory(max_gap=self._max_gap)
+            trajectory.add(stamp, pose)
 
     def forget(self, age: int) -> None:
         """Drop the moving transforms that are older than some nanoseconds."""
-        for _, edge in self._edges.values():
+        for edge in self._links.values():
             if isinstance(edge, Trajectory):
                 edge.forget(age)
 
     def frames(self) -> set[str]:
         """All frame names."""
-        return set(self._edges) | {parent for parent, _ in self._edges.values()}
+        return {frame for link in self._links for frame in link}
 
-    def ancestry(self, frame: str) -> list[str]:
-        """The frame, its parent, and so on up to the root."""
-        chain = [frame]
-        while chain[-1] in self._edges and self._edges[chain[-1]][0] not in chain:
-            chain.append(self._edges[chain[-1]][0])
-        return chain
+    def reach(self, frame: str) -> dict[str, list[Link]]:
+        """Each frame that transforms lead to, nearest first, with the links on the way."""
+        if frame not in self._ways:
+            ways: dict[str, list[Link]] = {frame: []}
+            for here in (queue := [frame]):
+                for link in self._links:
+                    if here in link and (there := link[link[0] == here]) not in ways:
+                        ways[there] = [*ways[here], link]
+                        queue.append(there)
+            self._ways[frame] = ways
+        return self._ways[frame]
 
     def connects(self, a: str, b: str) -> bool:
         """Whether transforms lead from one frame to the other."""
-        return self.ancestry(a)[-1] == self.ancestry(b)[-1]
+        return b in self.reach(a)
 
-    def rigid_root(self, frame: str) -> str:
-        """The highest frame to which a frame is fixed."""
-        for each in self.ancestry(frame):
-            edge = self._edges.get(each, ("", None))[1]
-            if isinstance(edge, Trajectory) and edge.has_moved:
-                break
-        return each
+    def is_above(self, upper: str, lower: str) -> bool:
+        """Whether a frame is another's parent, or its parent's, and so on."""
+        for parent, child in self.reach(lower).get(upper, []):
+            lower = parent if child == lower else ""
+        return lower == upper
 
-    def moving(self, a: str, b: str) -> list[Trajectory]:
+    def rigid_body(self, frame: str) -> list[str]:
+        """The frames that are fixed to a frame, itself included."""
+        return [
+            other
+            for other in self.reach(frame)
+            if not any(part.has_moved for part in self.moving(frame, other).values())
+        ]
+
+    def highest(self, frames: list[str]) -> str:
+        """The last of some frames that lies above the first."""
+        return [frame for frame in frames if self.is_above(frame, frames[0])][-1]
+
+    def moving(self, a: str, b: str) -> dict[Link, Trajectory]:
         """The trajectories on the way between two connected frames."""
-        edges = [self._edges[frame][1] for side in self._sides(a, b) for frame in side]
-        return [edge for edge in edges if isinstance(edge, Trajectory)]
+        edges = {link: self._links[link] for link in self.reach(a)[b]}
+        return {link: edge for link, edge in edges.items() if isinstance(edge, Trajectory)}
 
     def lookup(self, target: str, source: str, stamp: int, hold: bool = False) -> Array | None:
         """target_from_source at a time, or None where it is unknown.
@@ -67,20 +96,14 @@ class FrameTree:
         With `hold`, a transform that has only ever had one value counts as fixed. Many robots
         publish their mounts on /tf, now and then.
         """
-        if not self.connects(target, source):
+        if (way := self.reach(target).get(source)) is None:
             return None
-        ends = []
-        for side in self._sides(target, source):
-            common_from_frame = np.eye(4)
-            for frame in side:
-                edge = self._edges[frame][1]
-                step = edge.at(stamp, hold) if isinstance(edge, Trajectory) else edge
-                if step is None:
-                    return None
-                common_from_frame = step @ common_from_frame
-            ends.append(common_from_frame)
-        return invert(ends[0]) @ ends[1]
-
-    def _sides(self, a: str, b: str) -> tuple[list[str], list[str]]:
-        up_a, up_b = self.ancestry(a), self.ancestry(b)
-        return [f for f in up_a if f not in up_b], [f for f in up_b if f not in up_a]
+        target_from_here, here = np.eye(4), target
+        for parent, child in way:
+            edge = self._links[parent, child]
+            step = edge.at(stamp, hold) if isinstance(edge, Trajectory) else edge
+            if step is None:
+                return None
+            target_from_here = target_from_here @ (step if here == parent else invert(step))
+            here = child if here == parent else parent
+        return target_from_here

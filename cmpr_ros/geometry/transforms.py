@@ -10,6 +10,7 @@ from cmpr_ros.arrays import Array
 
 Vector = Sequence[float] | Array
 _IDENTITY = np.eye(4)
+UP = np.array([0.0, 0.0, 1.0])
 
 
 def rigid(rotation: Array | None = None, translation: Vector = (0, 0, 0)) -> Array:
@@ -30,6 +31,13 @@ def from_euler(
 ) -> Array:
     """A transform that turns about the fixed x, y and z axes, in that order."""
     return rigid(euler.euler2mat(roll, pitch, yaw), translation)
+
+
+def levelled(up: Array, origin: Vector = (0, 0, 0)) -> Array:
+    """The frame whose z is a unit vector, and whose x is as near to the old x as it can be."""
+    ahead = _IDENTITY[0 if abs(up[0]) < 0.9 else 2, :3]
+    left = np.cross(up, ahead) / np.linalg.norm(np.cross(up, ahead))
+    return rigid(np.column_stack([np.cross(left, up), left, up]), origin)
 
 
 def from_rows(values: Vector) -> Array:
@@ -73,6 +81,11 @@ def yaw_of(matrix: Array) -> float:
 def wrap(angle: float) -> float:
     """The same angle in [-pi, pi)."""
     return (angle + math.pi) % math.tau - math.pi
+
+
+def angle_between(a: Array, b: Array) -> float:
+    """The angle of the turn from one transform's axes to the other's."""
+    return math.acos(min(max((float(np.vdot(a[:3, :3], b[:3, :3])) - 1) / 2, -1), 1))
 
 
 def distance(a: Array, b: Array) -> float:

@@ -10,11 +10,10 @@ from tqdm import tqdm
 
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.errors import InputError
-from cmpr_ros.geometry.trajectory import time_range
 from cmpr_ros.mapping.builder import MapBuilder
 from cmpr_ros.mapping.keyframes import KeyframePicker
 from cmpr_ros.mapping.manifest import World
-from cmpr_ros.mapping.packing import pack_scan, place_of
+from cmpr_ros.mapping.packing import pack_keyframe
 from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.mapping.workspace import Workspace, require_replaceable
@@ -31,6 +30,8 @@ class Drive:
 
     recording: Recording
     poses: Poses
+    checked: bool = False
+    """Whether the scans must bear the poses out."""
 
     @property
     def world(self) -> World:
@@ -40,12 +41,18 @@ class Drive:
 
 def build(sources: Sequence[Map | Drive], model: Model, settings: MapSettings) -> Map:
     """Make one map of some maps and drives. A build that was interrupted goes on where it was."""
-    world = shared_world(sources)
     model.scan_graph  # noqa: B018  A missing device is refused before anything is written.
     workspace = Workspace(Path(settings.out))
-    workspace.claim(
-        json.dumps([model.manifest.identity, settings.spacing, *map(_fingerprint, sources)])
-    )
+    try:
+        # Another build may have replaced the map at `out` before this one got the lock.
+        sources = [Map(s.folder) if _is_at(s, workspace.out) else s for s in sources]  # type: ignore[union-attr]
+        world = shared_world(sources)
+        workspace.claim(
+            json.dumps([model.manifest.identity, settings.spacing, *map(_fingerprint, sources)])
+        )
+    except BaseException:
+        workspace.close(discard=not workspace.job())
+        raise
     with MapBuilder(workspace, model) as builder:
         if len(builder):
             log.info("resuming after %d keyframes", len(builder))
@@ -80,7 +87,7 @@ def build_from_paths(
     for recording in [open_recording(path, reading) for path in paths]:
         recording.scan_count()  # A missing LiDAR is said first, since all else depends on it.
         poses = estimate_poses(recording, reading.max_pose_gap) if odometry else recording.poses()
-        drives.append(Drive(recording, poses))
+        drives.append(Drive(recording, poses, checked=True))
     return build([*maps, *drives], model, settings)
 
 
@@ -101,6 +108,10 @@ def shared_world(sources: Sequence[Map | Drive]) -> World:
     if world is None:
         raise InputError("there is nothing to build a map from")
     return world
+
+
+def _is_at(source: Map | Drive, folder: Path) -> bool:
+    return isinstance(source, Map) and source.folder.resolve() == folder
 
 
 def _fingerprint(source: Map | Drive) -> str:
@@ -125,32 +136,9 @@ def _add_map(builder: MapBuilder, source: Map, first_drive: int) -> None:
 def _add_drive(builder: MapBuilder, drive: Drive, number: int, spacing: float) -> None:
     if builder.places and builder.places[-1]["drive"] > number:
         return
-    recording, poses, picker = drive.recording, drive.poses, KeyframePicker(spacing)
+    recording, picker = drive.recording, KeyframePicker(spacing, drive.checked)
     done = max((int(p["scan"]) for p in builder.places if p["drive"] == number), default=-1)
-    first = last = None
-    any_picked = done >= 0
-    scans = tqdm(
-        recording.scans(), recording.name, recording.scan_count(), unit="scan", disable=None
-    )
-    for scan, reading in enumerate(scans):
-        first, last = reading.stamp if first is None else first, reading.stamp
-        if scan == done and (pose := poses.at(reading.stamp)) is not None:
-            picker.took(pose)
-        elif scan > done and (picked := picker.pick(reading, poses.at)):
-            any_picked = True
-            builder.add(pack_scan(place_of(picked[0], reading.stamp, number, scan), picked[1]))
-    if not any_picked:
-        if picker.skipped["empty"] or first is None or last is None:
-            raise InputError(
-                f"{recording.path}: every scan is empty, or has no points 1 to 120 m away"
-            )
-        raise InputError(
-            f"{recording.path}: no scan has a pose. Scans are stamped "
-            f"{time_range(first, last)} and "
-            f"poses {time_range(poses.first, poses.last)}; stamp both by one clock (Ouster: "
-            "timestamp_mode TIME_FROM_ROS_TIME), raise --max-pose-gap, or use --odometry"
-        )
-    for reason, count in picker.skipped.items():
-        log.warning(
-            "%s: skipped %d of %d scans: %s", recording.name, count, recording.scan_count(), reason
-        )
+    for keyframe in picker.of_drive(recording, drive.poses, done):
+        builder.add(pack_keyframe(keyframe, number))
+    for remark in picker.remarks(recording.scan_count()):
+        log.warning("%s: %s", recording.name, remark)

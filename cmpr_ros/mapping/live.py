@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.mapping.builder import MapBuilder
-from cmpr_ros.mapping.keyframes import KeyframePicker
+from cmpr_ros.mapping.keyframes import Keyframe, KeyframePicker
 from cmpr_ros.mapping.manifest import MANIFEST, World
-from cmpr_ros.mapping.packing import pack_scan, place_of
+from cmpr_ros.mapping.packing import pack_keyframe
 from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.workspace import Workspace
 from cmpr_ros.recordings.recording import PoseAt, Reading, Scan
@@ -32,35 +32,42 @@ class LiveMap:
     @property
     def frame(self) -> str:
         """The frame of the first keyframe, which all later poses must be in. Empty before it."""
-        return self._world.frame if len(self) else ""
+        return self._world.frame if self._picker.check.has_started else ""
 
     def offer(self, reading: Reading[Scan], pose_at: PoseAt, frame: str) -> None:
         """Take a scan, if it is a keyframe."""
-        if not len(self):  # Until the first keyframe, the frames may still be arriving.
+        if not self.frame:  # Until the first keyframe, the frames may still be arriving.
             self._world = World(frame)
             self._builder.workspace.note(
                 json.dumps([self._model.manifest.identity, frame, self._name])
             )
-        if picked := self._picker.pick(reading, pose_at):
-            self._builder.add(
-                pack_scan(place_of(picked[0], reading.stamp, 0, self._scans), picked[1])
-            )
+        self._add(self._picker.offer(reading, self._scans, pose_at))
         self._scans += 1
+
+    def doubt(self) -> str:
+        """What is wrong with the poses so far, if the scans do not bear them out."""
+        return "" if self._picker.check.holds else self._picker.check.finding()
 
     def save(self) -> Path:
         """Publish the keyframes so far at `out`."""
+        self._add(self._picker.finish())
         self._builder.save(self._world, [self._name], final=False)
         self._saved = len(self)
         return self._out
 
     def close(self) -> Path | None:
         """Save what is unsaved, and say where."""
+        self._add(self._picker.finish())
         out = None
         if len(self) > self._saved:
             out = self._out if self._saved else self._free_place(self._name)
             self._builder.save(self._world, [self._name], out, final=False)
         self._builder.close(discard=True)
         return out
+
+    def _add(self, keyframes: list[Keyframe]) -> None:
+        for keyframe in keyframes:
+            self._builder.add(pack_keyframe(keyframe, 0))
 
     def _free_place(self, name: str) -> Path:
         return (

@@ -8,6 +8,7 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ScanCode
 from cmpr_ros.geometry.transforms import to_pose
+from cmpr_ros.mapping.keyframes import Keyframe
 from cmpr_ros.views.cloud import STEP, Cloud
 
 PLACE = np.dtype([("pose", "<f8", 7), ("stamp", "<i8"), ("drive", "<i4"), ("scan", "<i4")])
@@ -18,6 +19,12 @@ CLOUD_HEADER, CODE_HEADER = struct.Struct("<Id"), struct.Struct("<4I")
 def place_of(map_from_cloud: Array, stamp: int, drive: int, scan: int) -> Array:
     """One row of a map's table."""
     return np.array((to_pose(map_from_cloud), stamp, drive, scan), PLACE)
+
+
+def pack_keyframe(keyframe: Keyframe, drive: int) -> bytes:
+    """A keyframe's record."""
+    place = place_of(keyframe.map_from_cloud, keyframe.stamp, drive, keyframe.number)
+    return pack_scan(place, keyframe.cloud)
 
 
 def pack_scan(place: Array, cloud: Cloud) -> bytes:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from cmpr_ros.errors import InputError
@@ -36,14 +36,19 @@ class Workspace:
         require_replaceable(out)
         self.folder = out.with_name(f".{out.name}.{purpose}")
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._lock = os.open(self.folder, os.O_RDONLY)
+        busy = InputError(f"another process is building {out}; wait, or choose another --out")
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            os.close(self._lock)
-            raise InputError(
-                f"another process is building {out}; wait, or choose another --out"
-            ) from error
+            with ExitStack() as on_failure:
+                self._lock = os.open(self.folder, os.O_RDONLY)
+                on_failure.callback(os.close, self._lock)
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # A build that ended just now has removed the folder that this one opened.
+                if not os.path.samestat(os.fstat(self._lock), self.folder.stat()):
+                    raise busy
+                on_failure.pop_all()
+        except (BlockingIOError, FileNotFoundError) as error:
+            raise busy from error
+        self._replaces = _manifest(out) if purpose == "partial" else None
 
     def job(self) -> str:
         """What the files here were made for, or nothing."""
@@ -82,6 +87,8 @@ class Workspace:
         fcntl.flock(folder, fcntl.LOCK_EX)
         keep, stored = {path.name for path in out.iterdir()}, []
         try:
+            if self._replaces not in (None, _manifest(out)):
+                raise InputError(f"{out} was saved by another process meanwhile; run this again")
             for path in files:
                 size, crc = path.stat().st_size, checksum(path)
                 stored.append(StoredFile(f"{path.stem}-{crc:08x}-{size:x}{path.suffix}", size, crc))
@@ -110,6 +117,10 @@ class Workspace:
         if discard:
             shutil.rmtree(self.folder)
         os.close(self._lock)
+
+
+def _manifest(folder: Path) -> bytes:
+    return (folder / MANIFEST).read_bytes() if (folder / MANIFEST).exists() else b""
 
 
 def _sync(path: Path) -> None:

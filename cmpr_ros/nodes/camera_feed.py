@@ -11,15 +11,20 @@ from sensor_msgs.msg import CameraInfo, CompressedImage
 from sensor_msgs.msg import Image as ImageMessage
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.errors import InputError
 from cmpr_ros.nodes.inputs import Input, LiveRobot
 from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, stamp_of
 from cmpr_ros.recordings.recording import Image, RecordingSettings
 from cmpr_ros.recordings.robot import DEPTH_SLACK, Robot
+from cmpr_ros.recordings.stamps import STUCK, StampClock
+from cmpr_ros.recordings.video import VideoDecoder
 
 MOUNT_WAIT = 3.0
 """Seconds after the first image in which /tf_static may still come, before it is done without."""
 DEPTH_WAIT = 0.03
 """Seconds that an image waits for its depth image."""
+PACKETS = 5
+"""Messages that may queue up. A video stream is spoilt by each one that is lost."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,16 @@ class CameraFeed:
         self._depths: deque[Message] = deque(maxlen=5)
         self._first_arrival: float | None = None
         self.dropped = 0
-        self._images = Input(node, "image", [ImageMessage, CompressedImage], self._add_image)
+        self._node, self._stamps, self._video = node, StampClock(), VideoDecoder()
+        self._images = Input(
+            node, "image", [ImageMessage, CompressedImage], self._add_message, PACKETS
+        )
         self._compressed = Input(
             node,
             f"{self._images.topic}/compressed",
             [CompressedImage],
-            self._add_image,
+            self._add_message,
+            PACKETS,
             wanted=lambda: not self._images.is_published,
         )
         self._infos = Input(node, "camera_info", [CameraInfo], self._add_info)
@@ -81,7 +90,7 @@ class CameraFeed:
         """The odometry's frame and odom_from_base: from /tf, or else from the odom topic."""
         with self._live.lock:
             frame, topic = plain_frame(self._robot.settings.odom_frame), self._live.poses
-            if frame in self._robot.tree.ancestry(self._robot.base) or not topic.trajectory:
+            if self._robot.tree.connects(frame, self._robot.base) or not topic.trajectory:
                 return frame, self._robot.pose(frame, stamp)
             return topic.parent, self._robot.pose(topic.parent, stamp, topic)
 
@@ -89,10 +98,10 @@ class CameraFeed:
         """A warning about a topic that is needed and silent."""
         if self._images.silence() and self._compressed.silence():
             return self._images.silence()
-        return "" if self._info or self._robot.calibration.lens else self._infos.silence()
+        return "" if self._info or self._robot.calibration.cameras else self._infos.silence()
 
     def _is_ready(self) -> bool:
-        if (frame := self._frame) is None or not (self._info or self._robot.calibration.lens):
+        if (frame := self._frame) is None or not (self._info or self._robot.calibration.cameras):
             return False
         lacks_depth = self._depth.is_published and not self._depth_of(frame)
         if lacks_depth and time.monotonic() - frame.arrived < DEPTH_WAIT:
@@ -106,6 +115,16 @@ class CameraFeed:
         return next(
             (d for d in self._depths if abs(stamp_of(d) - frame.stamp) <= DEPTH_SLACK), None
         )
+
+    def _add_message(self, message: Message) -> None:
+        self._stamps.mend(message, self._node.get_clock().now().nanoseconds)
+        if self._stamps.is_stuck:
+            self._node.get_logger().warning(STUCK.format(self._images.topic), once=True)
+        try:
+            for image in self._video.images(message):
+                self._add_image(image)
+        except InputError as error:
+            self._node.get_logger().error(str(error), throttle_duration_sec=10)
 
     def _add_image(self, message: Message) -> None:
         with self._changed:

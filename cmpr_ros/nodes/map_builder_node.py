@@ -20,6 +20,7 @@ from cmpr_ros.nodes.settings import MAP_BUILDER
 from cmpr_ros.recordings.messages import Message, stamp_of
 from cmpr_ros.recordings.recording import Reading
 from cmpr_ros.recordings.robot import Robot
+from cmpr_ros.recordings.stamps import STUCK, StampClock
 
 POSE_WAIT = 2.0
 """Seconds that a scan waits for its pose, which SLAM gives late."""
@@ -40,12 +41,11 @@ class MapBuilderNode(Node):
                 f"saved the keyframes of an interrupted session as {self._map.recovered}"
             )
         self._waiting: deque[tuple[float, Message]] = deque(maxlen=WAITING_SCANS)
+        self._clock_of_scans = StampClock()
         self._live = LiveRobot(
             self, self._robot, "pose", [Odometry, PoseStamped, PoseWithCovarianceStamped]
         )
-        self._scans = Input(
-            self, "points", [PointCloud2], lambda m: self._waiting.append((time.monotonic(), m)), 20
-        )
+        self._scans = Input(self, "points", [PointCloud2], self._add_scan, 20)
         self._live.inputs.append(self._scans)
         self.create_service(Trigger, "~/save", self._save)
         every(self, 0.05, self._drain)
@@ -58,9 +58,17 @@ class MapBuilderNode(Node):
         if out := self._map.close():
             self.get_logger().info(f"saved {len(self._map)} keyframes as {out}")
 
+    def _add_scan(self, message: Message) -> None:
+        self._clock_of_scans.mend(message, self.get_clock().now().nanoseconds)
+        if self._clock_of_scans.is_stuck:
+            self.get_logger().warning(STUCK.format(self._scans.topic), once=True)
+        self._waiting.append((time.monotonic(), message))
+
     def _drain(self, patience: float = POSE_WAIT) -> None:
         robot, topic = self._robot, self._live.poses if self._live.poses.trajectory else None
-        frame = self._map.frame or robot.world_frame(topic.parent if topic else robot.base)
+        robot.pose_topics = [topic] if topic else []
+        worlds = [robot.world_frame(topic, robot.base)] if topic else robot.world_frames(robot.base)
+        frame = self._map.frame or ("map" if "map" in worlds else next(iter(worlds), robot.base))
         pose_at = partial(robot.pose, frame, topic=topic)
         while self._waiting:
             arrived, message = self._waiting[0]
@@ -68,7 +76,7 @@ class MapBuilderNode(Node):
             posed = frame != robot.base and pose_at(stamp) is not None
             # The next pose is needed to deskew, and a SLAM's `map` may show up after its `odom`.
             settled = (
-                posed and pose_at(stamp + SWEEP) is not None and (frame == "map" or len(self._map))
+                posed and pose_at(stamp + SWEEP) is not None and (frame == "map" or self._map.frame)
             )
             if not settled and time.monotonic() - arrived < patience:
                 return
@@ -86,7 +94,8 @@ class MapBuilderNode(Node):
     def _save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._drain(patience=0)
         try:
-            response.message = f"saved {len(self._map)} keyframes as {self._map.save()}"
+            out = self._map.save()
+            response.message = f"saved {len(self._map)} keyframes as {out}"
             response.success = True
         except (InputError, OSError) as error:
             response.message = str(error)
@@ -95,6 +104,8 @@ class MapBuilderNode(Node):
     def _report(self) -> None:
         if silence := self._scans.silence():
             self.get_logger().warning(silence, throttle_duration_sec=10)
+        elif doubt := self._map.doubt():
+            self.get_logger().error(f"keyframes are left out: {doubt}", throttle_duration_sec=10)
         elif len(self._map):
             self.get_logger().info(
                 f"{len(self._map)} keyframes in frame '{self._map.frame}'", throttle_duration_sec=10

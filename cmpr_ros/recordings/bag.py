@@ -1,12 +1,17 @@
 """A ROS 1 or ROS 2 bag as a recording."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError, NoPosesError
+from cmpr_ros.geometry.transforms import UP
 from cmpr_ros.recordings.bag_files import BagFiles, all_parts
+from cmpr_ros.recordings.base_frame import find_base
 from cmpr_ros.recordings.messages import (
     IMAGE,
     ODOMETRY,
@@ -17,9 +22,10 @@ from cmpr_ros.recordings.messages import (
     plain_frame,
     stamp_of,
 )
+from cmpr_ros.recordings.pose_check import best_sources
 from cmpr_ros.recordings.pose_files import poses_of, read_pose_file
+from cmpr_ros.recordings.pose_sources import TF, path, pose_sources, require_one_path
 from cmpr_ros.recordings.recording import (
-    POSE_REMEDY,
     SIMULATION_TOPIC,
     Image,
     Poses,
@@ -29,9 +35,13 @@ from cmpr_ros.recordings.recording import (
     Scan,
 )
 from cmpr_ros.recordings.robot import DEPTH_SLACK, PoseTopic, Robot
+from cmpr_ros.recordings.stamps import STUCK, StampClock
 from cmpr_ros.recordings.topics import Topics
+from cmpr_ros.recordings.video import VideoDecoder
 
 log = logging.getLogger(__name__)
+SAMPLE = (0.1, 0.5, 0.9)
+"""Where in a drive the scans are that show the LiDAR's place."""
 
 
 class BagRecording(Recording):
@@ -39,27 +49,37 @@ class BagRecording(Recording):
 
     def __init__(self, path: Path, parts: list[Path], settings: RecordingSettings) -> None:
         self.path, self.name, self.settings, self._parts = path, path.name, settings, parts
+        self._first: dict[str, list[Message]] = {}
+        self._pose_topics: dict[str, PoseTopic] = {}
 
     def files(self) -> list[Path]:
         return self._parts
 
     def scans(self) -> Iterator[Reading[Scan]]:
-        for message in self._messages(self._lidar_topic):
-            yield Reading(stamp_of(message), partial(self._robot.scan, message, self._base))
+        return self._scans_from(0)
+
+    def scan_runs(self, count: int) -> list[Iterator[Reading[Scan]]]:
+        count = max(min(count, self.scan_count() // 2), 1)
+        return [self._scans_from(i / count) for i in range(count)]
 
     def images(self) -> Iterator[Reading[Image]]:
         topic, info_topic, info = self._image_topic, self._info_topic, None
         if info_topic:
-            info = next(self._messages(info_topic))
-        depth_at = self._depth_finder()
-        for source, message in self._files.messages({topic, info_topic}):
+            _, info = next(self._files.messages({info_topic}))
+        _ = self._up  # Images may be loaded on other threads, which must not read the bag.
+        depth_at, clock, video = self._depth_finder(), self._clock(topic), VideoDecoder()
+
+        def readings(images: list[Message]) -> Iterator[Reading[Image]]:
+            for image in images:
+                depth = depth_at(stamp_of(image))
+                yield Reading(stamp_of(image), partial(self._image, image, info, topic, depth))
+
+        for source, arrival, message in self._files.recorded({topic, info_topic}):
             if source == topic:
-                depth = depth_at(stamp_of(message))
-                yield Reading(
-                    stamp_of(message), partial(self._robot.image, message, info, topic, depth)
-                )
+                yield from readings(video.images(clock.mend(message, arrival)))
             else:
                 info = message
+        yield from readings(video.finish())
 
     def scan_count(self) -> int:
         return self._files.counts[self._lidar_topic]
@@ -70,18 +90,24 @@ class BagRecording(Recording):
     def poses(self) -> Poses:
         return self._poses
 
+    def poses_in(self, frame: str) -> Poses:
+        if self.settings.poses:
+            return self._poses
+        return self._chosen([s for s in self._sources if s.frame == frame] or self._sources)
+
     def odometry(self) -> Poses | None:
-        topics = self._topics.of_type(ODOMETRY)
+        robot, topics = self._robot, self._topics.of_type(ODOMETRY)
+        frame = plain_frame(self.settings.odom_frame)
         if self.settings.odom_topic:
             topics = [self._topics.named(self.settings.odom_topic, "--odom-topic", ODOMETRY)]
-        elif (frame := plain_frame(self.settings.odom_frame)) in self._robot.tree.ancestry(
-            self._robot.base
-        )[1:]:
-            return self._path(frame, None, "/tf", self._robot.base)
+        elif robot.tree.connects(frame, robot.base) and robot.tree.moving(frame, robot.base):
+            return path(robot, frame, None, TF, robot.base)
         if len(topics) != 1:
             return None
         topic = self._pose_topic(topics[0])
-        return self._path(topic.parent, topic, topics[0], self._robot.base)
+        if self.settings.odom_topic or robot.tree.connects(topic.child or robot.base, robot.base):
+            return path(robot, topic.parent, topic, topics[0], robot.base)
+        return None
 
     def sources(self) -> list[str]:
         files = self._files
@@ -117,7 +143,7 @@ class BagRecording(Recording):
 
     @cached_property
     def _info_topic(self) -> str:
-        if self._robot.calibration.lens:
+        if self._robot.calibration.cameras:
             return ""
         return self._topics.camera_info(self.settings.camera_info_topic, self._image_topic)
 
@@ -134,92 +160,117 @@ class BagRecording(Recording):
         for files in sources:
             topics = Topics(files.types, "").of_type(TRANSFORMS)
             wanted = [t for t in topics if files is self._files or t.endswith("tf_static")]
-            for topic, message in files.messages(wanted):
-                robot.add_transforms(message, static=topic.endswith("tf_static"))
+            for topic, arrival, message in files.recorded(wanted):
+                robot.add_transforms(message, topic.endswith("tf_static"), arrival)
         return robot
 
     @cached_property
-    def _base(self) -> str:
-        """The frame that scans and poses are joined in.
-
-        A bag that never mentions the default base frame does with the body that holds the LiDAR.
-        """
-        robot = self._robot
-        stated = self.settings.base_frame != RecordingSettings.base_frame
-        if (
-            stated
-            or robot.base in robot.tree.frames()
-            or robot.calibration.base_from_lidar is not None
-        ):
-            return robot.base
+    def _sample(self) -> list[Message]:
+        """A few clouds, or none if the bag has no one LiDAR."""
         try:
-            frame = frame_of(next(self._messages(self._lidar_topic)))
+            topic = self._lidar_topic
         except InputError:
-            return robot.base
-        body = robot.tree.rigid_root(frame)
-        children = {
-            plain_frame(next(self._messages(t)).child_frame_id)
-            for t in self._topics.of_type(ODOMETRY)
-        }
-        if robot.base in children:
-            return robot.base
-        moves = robot.tree.ancestry(body)[1:] or any(robot.tree.connects(body, c) for c in children)
-        return body if moves or self.settings.poses or not self._topics.poses() else robot.base
+            return []
+        return [
+            m for at in SAMPLE for m in itertools.islice(self._messages(topic, at), 1)
+        ] or self._first[topic]
+
+    @cached_property
+    def _base(self) -> str:
+        """The frame that scans and poses are joined in."""
+        robot = self._robot
+        if self._sample and frame_of(self._sample[0]) not in robot.tree.rigid_body(robot.base):
+            robot.pose_topics = [self._pose_topic(name) for name in self._pose_names if name != TF]
+        return find_base(robot, self._sample)
+
+    @cached_property
+    def _placed(self) -> Robot:
+        """The robot, once it knows where its LiDAR is."""
+        self._robot.place_lidar(self._sample, self._base)
+        return self._robot
+
+    @cached_property
+    def _up(self) -> Array:
+        """In the frame that the camera is mounted in. The scans show it, if there are any."""
+        try:
+            placement = self._placed.placement if self._base == self._robot.base else None
+        except InputError:  # Localizing does not need them.
+            return UP
+        return placement.up if placement else UP
+
+    @cached_property
+    def _pose_names(self) -> list[str]:
+        if not self.settings.pose_topic:
+            return [TF, *self._topics.poses()]
+        name = self._topics.named(self.settings.pose_topic, "--pose-topic", *POSES, TRANSFORMS)
+        return [TF if self._files.types[name] == TRANSFORMS else name]
+
+    @cached_property
+    def _sources(self) -> list[Poses]:
+        topics = {name: None if name == TF else self._pose_topic(name) for name in self._pose_names}
+        try:
+            return pose_sources(self._robot, self._base, topics)
+        except NoPosesError as error:
+            raise NoPosesError(f"{self.path}: {error}") from error
 
     @cached_property
     def _poses(self) -> Poses:
-        settings, robot, base = self.settings, self._robot, self._base
-        if settings.poses:
-            trajectory = read_pose_file(
-                Path(settings.poses),
-                lambda: [scan.stamp for scan in self.scans()],
-                lambda matrix: matrix,
-                settings.max_pose_gap,
-            )
-            return poses_of(trajectory, settings.poses, plain_frame(settings.map_frame) or "map")
-        if (source := self._pose_source()) == "/tf":
-            return self._path(robot.world_frame(base), None, source, base)
-        topic = self._pose_topic(source)
-        return self._path(robot.world_frame(topic.parent), topic, source, base)
+        if not (file := self.settings.poses):
+            return self._chosen(self._sources)
+        trajectory = read_pose_file(
+            Path(file),
+            lambda: [scan.stamp for scan in self.scans()],
+            lambda matrix: matrix,
+            self.settings.max_pose_gap,
+        )
+        return poses_of(trajectory, file, plain_frame(self.settings.map_frame) or "map")
 
-    def _pose_source(self) -> str:
-        if self.settings.pose_topic:
-            name = self._topics.named(self.settings.pose_topic, "--pose-topic", *POSES, TRANSFORMS)
-            return "/tf" if self._files.types[name] == TRANSFORMS else name
-        tree, choices = self._robot.tree, self._topics.poses()
-        above = tree.ancestry(self._base)[1:]
-        if above and tree.moving(above[-1], self._base):
-            repeats_tf = len(choices) == 1 and frame_of(next(self._messages(choices[0]))) in above
-            choices = ["/tf"] if repeats_tf else ["/tf", *choices]
-        if not choices:
-            raise NoPosesError(
-                f"{self.path} has no poses of '{self._base}' on /tf or a topic; {POSE_REMEDY}"
-            )
-        return self._topics.only(choices, "pose", "--pose-topic")
+    def _chosen(self, sources: list[Poses]) -> Poses:
+        best = best_sources(self, sources) if len(sources) > 1 and self._sample else sources
+        if len(tied := [poses for poses in best if poses.rank == best[0].rank]) > 1:
+            if tied[0].source == TF:
+                frames = ", ".join(poses.frame for poses in tied)
+                raise InputError(
+                    f"{self.path} has several worlds on /tf ({frames}); pick one with --map-frame"
+                )
+            self._topics.only([poses.source for poses in tied], "pose", "--pose-topic")
+        require_one_path(best[0])
+        if best[0] is not sources[0]:
+            log.warning(
+                "%s: the scans agree better under %s than under %s, so those poses are used",
+                self.name, best[0].name, sources[0].name,
+            )  # fmt: skip
+        return best[0]
 
     def _pose_topic(self, name: str) -> PoseTopic:
-        return PoseTopic(self.settings.max_pose_gap, self._messages(name))
-
-    def _path(self, frame: str, topic: PoseTopic | None, source: str, base: str) -> Poses:
-        tree = self._robot.tree
-        links = [(frame, topic.parent), (topic.child or base, base)] if topic else [(frame, base)]
-        for upper, lower in links:
-            if not tree.connects(upper, lower):
-                raise NoPosesError(
-                    f"{self.path}: the poses on {source} need a transform between '{upper}' and "
-                    f"'{lower}'; check --base-frame and --map-frame, or record /tf_static"
-                )
-        parts = [topic.trajectory] if topic else tree.moving(frame, base)
-        if not parts or not all(parts):
-            raise NoPosesError(
-                f"{self.path}: {source} holds no valid pose of '{base}'; {POSE_REMEDY}"
+        if name not in self._pose_topics:
+            # Where a running clock repeats a stamp, it repeats the pose too.
+            stuck = self._clock(name).is_stuck
+            messages = (
+                self._messages(name) if stuck else (m for _, m in self._files.messages({name}))
             )
-        first, last = max(p.stamps[0] for p in parts), min(p.stamps[-1] for p in parts)
-        at = partial(self._robot.pose, frame, topic=topic, base=base)
-        return Poses(at, first, last, frame or "map", source)
+            self._pose_topics[name] = PoseTopic(self.settings.max_pose_gap, messages)
+        return self._pose_topics[name]
 
-    def _messages(self, topic: str) -> Iterator[Message]:
-        return (message for _, message in self._files.messages({topic}))
+    def _scans_from(self, share: float) -> Iterator[Reading[Scan]]:
+        for message in self._messages(self._lidar_topic, share):
+            yield Reading(stamp_of(message), partial(self._placed.scan, message, self._base))
+
+    def _image(self, *parts: Message) -> Image:
+        image = self._robot.image(*parts)
+        return replace(image, camera=replace(image.camera, up=self._up))
+
+    def _clock(self, topic: str) -> StampClock:
+        if topic not in self._first:
+            self._first[topic] = [m for _, m in itertools.islice(self._files.messages({topic}), 3)]
+            if StampClock(self._first[topic]).is_stuck:
+                log.warning(STUCK.format(topic))
+        return StampClock(self._first[topic])
+
+    def _messages(self, topic: str, share: float = 0) -> Iterator[Message]:
+        """A topic's messages with their stamps mended, from some share of the bag's time on."""
+        clock = self._clock(topic)
+        return (clock.mend(m, arrival) for _, arrival, m in self._files.recorded({topic}, share))
 
     def _depth_finder(self) -> Callable[[int], Message | None]:
         """Gives the depth image of each stamp, when asked in order."""

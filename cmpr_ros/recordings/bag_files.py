@@ -107,15 +107,26 @@ class BagFiles:
         """The decoded messages of some topics, in the order of recording."""
         return ((topic, message) for topic, _, message in self.recorded(topics))
 
-    def recorded(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
-        """The same, each with its time of arrival in nanoseconds, as the bag logged it."""
+    def recorded(
+        self, topics: Collection[str], share: float = 0
+    ) -> Iterator[tuple[str, int, Message]]:
+        """The same, each with its time of arrival in nanoseconds, as the bag logged it.
+
+        The first `share` of the bag's time is passed over without being read.
+        """
+        used = [reader for reader in self._readers.values() if reader.message_count]
+        first, last = (
+            min((r.start_time for r in used), default=0),
+            max((r.end_time for r in used), default=0),
+        )
+        start = first + int(share * (last - first)) if share else None
         for part, reader in self._readers.items():
             if not (wanted := [c for c in reader.connections if _absolute(c.topic) in topics]):
                 continue
             store = typestore(ros1 := part.suffix == ".bag")
             decode = store.deserialize_ros1 if ros1 else store.deserialize_cdr
             with _refusing_damage(part):
-                for connection, arrival, data in reader.messages(wanted):
+                for connection, arrival, data in reader.messages(wanted, start):
                     topic = _absolute(connection.topic)
                     if not ros1 and data[:4] == ZSTD_MAGIC:
                         data = zstd.decompress(data)

@@ -1,6 +1,7 @@
 """A calibration file that gives or overrides a recording's lens and mounts."""
 
-from dataclasses import dataclass
+import difflib
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,53 +9,130 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
-from cmpr_ros.geometry.lens import Lens, pinhole
+from cmpr_ros.geometry.lens import pinhole
 from cmpr_ros.geometry.transforms import from_pose, from_rows
+from cmpr_ros.recordings.calibration_files import read_mapping
 from cmpr_ros.recordings.images import read_image
+from cmpr_ros.recordings.optics import Optics
 from cmpr_ros.recordings.recording import Camera, Image
-from cmpr_ros.settings import read_yaml, refuse_unknown
 
-LENS_KEYS = ("image_width", "image_height", "camera_matrix")
-OPTIONAL_LENS_KEYS = ("distortion_model", "distortion_coefficients")
-UNUSED_KEYS = ("camera_name", "rectification_matrix", "projection_matrix")
-MOUNT_KEYS = ("base_from_camera", "base_from_lidar")
+SPELLINGS = {
+    "image_width": ("width",),
+    "image_height": ("height",),
+    "resolution": ("imagesize",),
+    "camera_matrix": ("k", "cameramat", "intrinsics", "intrinsicmatrix", "mtx"),
+    "distortion_model": ("cameramodel",),
+    "distortion_coefficients": (
+        "d",
+        "distortion",
+        "distortioncoeffs",
+        "distcoeffs",
+        "distcoeff",
+        "dist",
+    ),
+    "rectification_matrix": ("r", "rectification"),
+    "projection_matrix": ("p", "projection"),
+    "fisheye_model": (),
+    "rostopic": (),
+    "base_from_camera": (),
+    "base_from_lidar": (),
+}
+"""What the tools call each of our keys, in lower case and without separators."""
+MODELS = {
+    **dict.fromkeys(("radtan", "radial-tangential", "none", "pinhole"), "plumb_bob"),
+    **dict.fromkeys(("equi", "fisheye"), "equidistant"),
+}
 
 
 @dataclass(frozen=True)
 class Calibration:
     """The parts that a file gives. The others come from the recording."""
 
-    lens: Lens | None = None
+    cameras: dict[str, Optics] = field(default_factory=dict)
+    """By image topic, where the file holds several."""
     base_from_camera: Array | None = None
     base_from_lidar: Array | None = None
 
-    def applied_to(self, camera: Camera) -> Camera:
-        """The camera with the file's parts in place of its own."""
-        mount = camera.base_from_camera if self.base_from_camera is None else self.base_from_camera
-        return Camera(self.lens or camera.lens, mount)
+    def optics(self, topic: str = "") -> Optics | None:
+        """Of the camera on a topic."""
+        if len(self.cameras) < 2:
+            return next(iter(self.cameras.values()), None)
+        for name, optics in self.cameras.items():
+            if f"{topic}/".startswith(f"/{name.lstrip('/')}/"):
+                return optics
+        raise InputError(
+            f"the calibration file has the cameras {', '.join(self.cameras)}, and none is "
+            f"{topic or 'this one'}; set its 'rostopic', or remove the others"
+        )
+
+    def applied_to(self, camera: Camera, rectification: str = "auto") -> Camera:
+        """The camera of an image file, with the calibration's parts in place of its own."""
+        if optics := self.optics():
+            optics = optics.sized(camera.lens.width, camera.lens.height)
+            camera = replace(camera, lens=optics.lens(rectification == "rectified")[0])
+        mount = self.base_from_camera
+        return camera if mount is None else replace(camera, base_from_camera=mount)
 
 
 def read_calibration(path: str | Path) -> Calibration:
-    """Read ROS's camera YAML with optional mounts. An empty path gives nothing."""
+    """Read a calibration tool's file, with optional mounts. An empty path gives nothing."""
     if not path:
         return Calibration()
-    content = read_yaml(Path(path).expanduser())
-    refuse_unknown(content, LENS_KEYS + OPTIONAL_LENS_KEYS + UNUSED_KEYS + MOUNT_KEYS, str(path))
+    raw = read_mapping(Path(path).expanduser())
     try:
-        has_lens = any(key in content for key in LENS_KEYS + OPTIONAL_LENS_KEYS)
-        mounts = [_mount(content, key) if key in content else None for key in MOUNT_KEYS]
-        return Calibration(_lens(content) if has_lens else None, *mounts)
+        content = _in_our_words(raw)
+        chain = {
+            k: _in_our_words(v)
+            for k, v in raw.items()
+            if str(k).rstrip("0123456789") == "cam" and isinstance(v, dict)
+        }
+        has_lens = any(not key.startswith("base_from") for key in content)
+        cameras = {
+            str(camera.get("rostopic", name)): _optics(camera)
+            for name, camera in (chain or ({"": content} if has_lens else {})).items()
+        }
+        if not (content or cameras):
+            raise InputError("it has no camera_matrix, base_from_camera or base_from_lidar")
+        return Calibration(
+            cameras, _mount(content, "base_from_camera"), _mount(content, "base_from_lidar")
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def read_image_file(path: Path, calibration: str, fov: float | None) -> Image:
+def read_image_file(
+    path: Path, calibration: str, fov: float | None, rectification: str = "auto"
+) -> Image:
     """An image with the lens of a calibration file, or else an ideal one of a width in degrees."""
     pixels, given = read_image(path), read_calibration(calibration)
-    if given.lens is None and fov is None:
+    if not given.cameras and fov is None:
         raise InputError("an image file needs its lens; give --calibration FILE or --fov DEGREES")
-    lens = given.lens or pinhole(pixels.shape[1], pixels.shape[0], fov or 0)
-    return Image(pixels, Camera(lens, given.base_from_camera))
+    ideal = pinhole(pixels.shape[1], pixels.shape[0], 90 if given.cameras or fov is None else fov)
+    return Image(pixels, given.applied_to(Camera(ideal), rectification))
+
+
+def _in_our_words(content: dict[str, Any]) -> dict[str, Any]:
+    """Tools add notes of their own, so only a key that is nearly one of ours is a mistake."""
+    given = {_bare(key): value for key, value in content.items()}
+    found = {}
+    for key, others in SPELLINGS.items():
+        if names := [name for name in (_bare(key), *others) if name in given]:
+            found[key] = given[names[0]]
+    missing = [key for key in SPELLINGS if key not in found]
+    for key in content:
+        if _bare(key) not in map(_bare, SPELLINGS) and (
+            meant := difflib.get_close_matches(str(key), missing, 1, 0.85)
+        ):
+            raise InputError(f"unknown setting '{key}'; did you mean '{meant[0]}'?")
+    if str(given.get("cameramodel", "pinhole")).lower() in ("omni", "ds", "eucm", "mei"):
+        raise InputError(
+            f"the camera model '{given['cameramodel']}' is unknown; calibrate as pinhole"
+        )
+    return found
+
+
+def _bare(key: object) -> str:
+    return "".join(filter(str.isalnum, str(key).lower()))
 
 
 def _numbers(content: dict[str, Any], key: str, counts: range | tuple[int, ...]) -> Array:
@@ -64,19 +142,32 @@ def _numbers(content: dict[str, Any], key: str, counts: range | tuple[int, ...])
     except (TypeError, ValueError) as error:
         raise InputError(f"{key} must hold numbers only") from error
     if len(numbers) not in counts or not np.isfinite(numbers).all():
-        raise InputError(f"{key} needs {' or '.join(map(str, counts))} numbers")
+        raise InputError(f"{key} needs {' or '.join(str(n) for n in counts if n)} numbers")
     return numbers
 
 
-def _lens(content: dict[str, Any]) -> Lens:
-    width, height = (int(_numbers(content, key, (1,))[0]) for key in LENS_KEYS[:2])
-    k = _numbers(content, "camera_matrix", (9,)).tolist()
-    distortion = tuple(_numbers(content, "distortion_coefficients", range(15)).tolist())
-    model = str(content.get("distortion_model", "plumb_bob"))
-    return Lens(width, height, k[0], k[4], k[2], k[5], model, distortion)
+def _optics(content: dict[str, Any]) -> Optics:
+    k = _numbers(content, "camera_matrix", (9, 4))
+    k = k.reshape(3, 3) if len(k) == 9 else np.array([[k[0], 0, k[2]], [0, k[1], k[3]], [0, 0, 1]])
+    size = [*_numbers(content, "resolution", (0, 2))] or [
+        _numbers(content, key, (0, 1)).sum() for key in ("image_width", "image_height")
+    ]
+    model = str(content.get("distortion_model", "plumb_bob")).lower()
+    optics = Optics(
+        (int(size[0]), int(size[1])),
+        k.T if k[2, 0] else k,  # MATLAB's is transposed.
+        "equidistant" if content.get("fisheye_model") else MODELS.get(model, model),
+        tuple(_numbers(content, "distortion_coefficients", range(15)).tolist()),
+        np.resize(_numbers(content, "rectification_matrix", (0, 9)), (3, 3)),
+        np.resize(_numbers(content, "projection_matrix", (0, 12)), (3, 4)),
+    )
+    optics.lens(rectified=False)  # What is wrong with it is said now, with the file's name.
+    return optics
 
 
-def _mount(content: dict[str, Any], key: str) -> Array:
+def _mount(content: dict[str, Any], key: str) -> Array | None:
+    if key not in content:
+        return None
     numbers = _numbers(content, key, (7, 12, 16))
     if len(numbers) == 7:
         matrix, proper = from_pose(numbers), abs(np.linalg.norm(numbers[3:]) - 1) < 0.02

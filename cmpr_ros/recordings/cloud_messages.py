@@ -41,7 +41,8 @@ def decode_cloud(message: Message, base_from_lidar: Array) -> Scan:
         values: Array = np.ndarray((height, width), kind, data, field.offset, (row_step, step))
         return values.reshape(-1)
 
-    xyz = np.empty((height * width, 3), np.float32)
+    is_double = "x" in fields and FIELD_TYPES.get(fields["x"].datatype) == "f8"  # As UTM needs.
+    xyz = np.empty((height * width, 3), np.float64 if is_double else np.float32)
     for axis, name in enumerate("xyz"):
         if (values := column(name)) is None:
             raise InputError(f"the cloud has no field '{name}', only {', '.join(fields) or 'none'}")

@@ -143,7 +143,7 @@ class FolderRecording(Recording):
         rig = self.rig(int(path.stem))
         (fx, _, cx), (_, fy, cy) = rig.intrinsics[:2].tolist()
         camera = Camera(Lens(width, height, fx, fy, cx, cy), rig.base_from_camera)
-        return Image(pixels, self._override.applied_to(camera))
+        return Image(pixels, self._override.applied_to(camera, self.settings.rectification))
 
 
 def _numbered(folder: Path, *suffixes: str) -> list[Path]:

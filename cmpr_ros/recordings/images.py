@@ -34,7 +34,11 @@ def decompress(data: bytes | Array, name: str = "the compressed image") -> Array
 
 def to_rgb(pixels: Array, conversion: int | None = None) -> Array:
     """8-bit RGB from grey or BGR pixels, or by an OpenCV conversion."""
-    if pixels.dtype.itemsize == 2:  # Cameras fill 10 to 16 of the bits.
+    if pixels.dtype.kind != "u" or pixels.dtype.itemsize > 2:  # From 0 to 1, or on any scale.
+        pixels = np.nan_to_num(pixels.astype(np.float64), posinf=0).clip(0)
+        top = float(pixels.max())
+        pixels = (pixels / (1 if top <= 1 else max(top, 255)) * 255).round().astype(np.uint8)
+    elif pixels.dtype.itemsize == 2:  # Cameras fill 10 to 16 of the bits.
         bits = max(int(pixels.max()).bit_length(), 8)
         pixels = (pixels >> (bits + bits % 2 - 8)).astype(np.uint8)
     if conversion is None:

@@ -1,6 +1,7 @@
 """TUM and KITTI pose files."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,7 @@ def read_pose_file(
     rows = read_rows(path, (8, 12, 16), TUM_COLUMNS)
     trajectory = Trajectory(max_gap=max_gap)
     if len(rows[0]) == 8:
+        _require_fine_times(path, [row[0] for row in rows])
         for number, (stamp, *values) in enumerate(rows, 1):
             pose = np.array(values, float)
             if abs(np.linalg.norm(pose[3:]) - 1) > 0.02:
@@ -56,3 +58,12 @@ def read_pose_file(
             raise InputError(f"{path}, pose {number}: expected a 3x4 transform, row by row")
         trajectory.add(scan_stamp, to_pose(from_kitti_pose(matrix)))
     return trajectory
+
+
+def _require_fine_times(path: Path, times: list[Decimal]) -> None:
+    """A few poses may share a time, but not a fifth of them."""
+    if (repeats := len(times) - len(set(times))) > max(len(times) / 5, 1):
+        raise InputError(
+            f"{path}: {repeats} of {len(times)} poses repeat another's time, so the times have "
+            "been rounded, as spreadsheets do; save the file again with all their digits"
+        )

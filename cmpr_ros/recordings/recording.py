@@ -1,15 +1,17 @@
 """What every recording offers: scans, images and poses."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import NoPosesError
 from cmpr_ros.geometry.lens import Lens
-from cmpr_ros.geometry.trajectory import MAX_GAP
+from cmpr_ros.geometry.trajectory import MAX_GAP, Trajectory
+from cmpr_ros.geometry.transforms import UP
 from cmpr_ros.settings import Checked, setting
 
 T = TypeVar("T")
@@ -65,6 +67,8 @@ class Scan:
     base_from_lidar: Array
     times: Array | None = None
     """(N,) seconds after the scan's stamp."""
+    up: Array = field(default_factory=lambda: UP)
+    """The ground's normal in the robot's frame."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Camera:
     lens: Lens
     base_from_camera: Array | None = None
     """The optical frame in the robot's. Without it, poses are the camera's, taken as level."""
+    up: Array = field(default_factory=lambda: UP)
+    """The ground's normal in the robot's frame."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,15 @@ class Poses:
     source: str = ""
     world: str = ""
     """Names the origin where it is known, so that unrelated coordinates are never compared."""
+    rank: int = 0
+    """Among a recording's paths, the lowest is preferred."""
+    parts: Mapping[tuple[str, str], Trajectory] = field(default_factory=dict)
+    """The moving transforms that make it up, by parent and child."""
+
+    @property
+    def name(self) -> str:
+        """For people to read."""
+        return f"{self.source} in frame '{self.frame}'"
 
 
 class Recording(ABC):
@@ -137,6 +152,16 @@ class Recording(ABC):
     @abstractmethod
     def image_count(self) -> int:
         """How many images `images` yields."""
+
+    def scan_runs(self, count: int) -> list[Iterator[Reading[Scan]]]:
+        """The scans onwards from each of up to `count` places, spread over the drive."""
+        total = self.scan_count()
+        starts = sorted({total * i // count for i in range(count)})
+        return [itertools.islice(self.scans(), start, None) for start in starts]
+
+    def poses_in(self, frame: str) -> Poses:
+        """`poses`, in a world frame if the recording has a choice."""
+        return self.poses()
 
     def poses_if_any(self) -> Poses | None:
         """`poses`, or None for a recording that has none."""

@@ -1,23 +1,30 @@
 """What a robot's messages say about it: its mounts and its path. Bags and nodes both feed this."""
 
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.frames import FrameTree
+from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.trajectory import Trajectory
-from cmpr_ros.geometry.transforms import rigid
+from cmpr_ros.geometry.transforms import UP, invert, rigid
 from cmpr_ros.recordings.calibration import read_calibration
 from cmpr_ros.recordings.cloud_messages import decode_cloud
-from cmpr_ros.recordings.image_messages import decode_depth, decode_image, decode_lens
+from cmpr_ros.recordings.image_messages import decode_depth, decode_image
 from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, pose_of, stamp_of
+from cmpr_ros.recordings.optics import as_published, optics_of
+from cmpr_ros.recordings.placement import Placement, find_placement
 from cmpr_ros.recordings.recording import Camera, Image, RecordingSettings, Scan
 
+log = logging.getLogger(__name__)
 DEPTH_SLACK = 20_000_000
 """Nanoseconds by which a depth image's stamp may differ from its colour image's."""
+ROBOT_SIZE = 4.0
+"""A frame in which the robot moves fewer metres may be a wheel or a joint, and not a world."""
 
 
 class PoseTopic:
@@ -44,47 +51,80 @@ class Robot:
         self.base = plain_frame(settings.base_frame)
         self.tree = FrameTree(settings.max_pose_gap)
         self.calibration = read_calibration(settings.calibration)
+        self.placement: Placement | None = None
+        """Found from the first scan, unless `place_lidar` has been given more."""
+        self.pose_topics: list[PoseTopic] = []
+        """These join a cloud in a world frame to the robot, where /tf does not."""
+        self._said: set[str] = set()
 
-    def add_transforms(self, message: Message, static: bool) -> None:
-        """Take a TFMessage."""
+    def add_transforms(self, message: Message, static: bool, arrival: int = 0) -> None:
+        """Take a TFMessage. A moving transform that is stamped zero is as old as its arrival."""
         for each in message.transforms:
-            child, stamp = plain_frame(each.child_frame_id), None if static else stamp_of(each)
-            self.tree.add(frame_of(each), child, pose_of(each), stamp)
+            stamp = None if static else stamp_of(each) or arrival
+            self.tree.add(frame_of(each), plain_frame(each.child_frame_id), pose_of(each), stamp)
 
     def mount(self, frame: str, stamp: int, base: str = "") -> Array | None:
         """base_from_frame, or None if no transforms join the two."""
         return self.tree.lookup(base or self.base, frame, stamp, hold=True)
 
+    def origins(self, base: str) -> list[Array]:
+        """Where on the robot its fixed frames are, each place once."""
+        mounts = (self.mount(frame, 0, base) for frame in self.tree.rigid_body(base))
+        return list(np.unique([m[:3, 3].round(2) for m in mounts if m is not None], axis=0))
+
+    def stated_scan(self, message: Message, base: str) -> Scan | None:
+        """A PointCloud2 in its own frame, or None if that cannot be joined to the robot."""
+        frame, stamp = frame_of(message), stamp_of(message)
+        if (mount := self.calibration.base_from_lidar) is None:
+            mount = self.mount(frame, stamp, base)
+        for topic in self.pose_topics:
+            if mount is None and (pose := self.pose(frame, stamp, topic, base)) is not None:
+                mount = invert(pose)
+        return None if mount is None else decode_cloud(message, mount)
+
+    def place_lidar(self, messages: Sequence[Message], base: str) -> None:
+        """Find where some PointCloud2 were seen from, and which way is up."""
+        scans = [scan for message in messages if (scan := self.stated_scan(message, base))]
+        is_fixed = all(self._is_fixed(frame_of(message), base) for message in messages)
+        self.placement = find_placement(scans, self.origins(base), is_fixed)
+        if self.placement and not self.placement.is_stated:
+            log.info(
+                "the clouds in '%s' are seen from %.1f, %.1f, %.1f m in '%s'",
+                frame_of(messages[0]), *self.placement.position, base,
+            )  # fmt: skip
+        if self.placement and self.placement.up is not UP:
+            log.info("up is %.2f, %.2f, %.2f in '%s'", *self.placement.up, base)
+
     def scan(self, message: Message, base: str = "") -> Scan:
-        """A PointCloud2 with its mount."""
-        mount, frame = self.calibration.base_from_lidar, frame_of(message)
-        if mount is None and (mount := self.mount(frame, stamp_of(message), base)) is None:
+        """A PointCloud2 around its LiDAR, with its mount."""
+        base, frame = base or self.base, frame_of(message)
+        if (scan := self.stated_scan(message, base)) is None:
             raise InputError(
-                f"no transform joins the LiDAR's frame '{frame}' to '{base or self.base}'; record "
+                f"no transform joins the LiDAR's frame '{frame}' to '{base}'; record "
                 "/tf_static, give base_from_lidar in a calibration file, or, if the poses are "
                 f"the LiDAR's own, set the base frame to '{frame}'"
             )
-        return decode_cloud(message, mount)
+        if self.placement is None:
+            self.place_lidar([message], base)
+        is_fixed = self._is_fixed(frame, base)
+        return self.placement.applied_to(scan, is_fixed) if self.placement else scan
 
     def image(
         self, message: Message, info: Message | None, topic: str, depth: Message | None = None
     ) -> Image:
         """An image with its lens, and its mount where that is known."""
-        mount = self.mount(frame_of(message) or (frame_of(info) if info else ""), stamp_of(message))
-        lens, centre = self.calibration.lens, np.zeros(3)
-        if lens is None:
-            if info is None:
-                raise InputError(
-                    f"{topic} has no CameraInfo; publish one, or give a calibration file"
-                )
-            state = self.settings.rectification
-            rectified = (
-                re.search(r"(?<![a-z])rect", topic) if state == "auto" else state == "rectified"
-            )
-            lens, centre = decode_lens(info, bool(rectified))
-        camera = Camera(lens, None if mount is None else mount @ rigid(translation=centre))
+        frame, stamp = frame_of(message) or (frame_of(info) if info else ""), stamp_of(message)
         pixels = decode_image(message)
-        return Image(pixels, self.calibration.applied_to(camera), depth and decode_depth(depth))
+        lens, centre = self._lens(info, topic, pixels)
+        if (mount := self.calibration.base_from_camera) is None:
+            mount = self.mount(frame, stamp)
+            if (
+                mount is not None
+                and centre.any()
+                and not self._is_right_frame(frame, centre, stamp)
+            ):
+                mount = mount @ rigid(translation=centre)
+        return Image(pixels, Camera(lens, mount), depth and decode_depth(depth))
 
     def pose(
         self, frame: str, stamp: int, topic: PoseTopic | None = None, base: str = ""
@@ -92,7 +132,9 @@ class Robot:
         """frame_from_base at a time, from a pose topic or else from /tf."""
         base = base or self.base
         if topic is None:
-            return self.tree.lookup(frame, base, stamp)
+            ways = self.tree.moving(frame, base) if self.tree.connects(frame, base) else {}
+            moves = any(part.has_moved for part in ways.values())
+            return self.tree.lookup(frame, base, stamp, hold=moves)
         steps = (
             self.tree.lookup(frame, topic.parent, stamp, hold=True),
             topic.trajectory.at(stamp),
@@ -102,9 +144,74 @@ class Robot:
             return None
         return steps[0] @ steps[1] @ steps[2]
 
-    def world_frame(self, frame: str) -> str:
-        """The frame that a map is built in, given any frame below it."""
-        ancestry = self.tree.ancestry(frame)
+    def world_frames(self, base: str) -> list[str]:
+        """The frames on /tf that the robot travels through, wherever they hang in the tree."""
+        tree = self.tree
+        if stated := plain_frame(self.settings.map_frame):
+            return [stated]
+        seen, worlds = set(tree.rigid_body(base)), []
+        for frame in tree.reach(base):
+            if frame not in seen:
+                seen.update(body := tree.rigid_body(frame))
+                worlds.append("map" if "map" in body else tree.highest(body))
+        if not worlds and tree.moving(top := tree.highest(list(tree.reach(base))), base):
+            return [top]  # The robot has not moved yet.
+        worlds = [w for w in worlds if tree.is_above(w, base) or self._travels_in(w, base)]
+        # What lies on the way to another world, as `odom` does, is only a part of that one.
+        passed = {f for w in worlds for link in tree.reach(base)[w] for f in link if f != w}
+        return [world for world in worlds if world == "map" or world not in passed]
+
+    def world_frame(self, topic: PoseTopic, base: str) -> str:
+        """The frame that the poses on a topic are mapped in."""
+        robot = set(self.tree.rigid_body(base))
+        beyond = [
+            frame
+            for frame, way in self.tree.reach(topic.parent).items()
+            if not any(robot.intersection(link) for link in way)
+        ]
         return plain_frame(self.settings.map_frame) or (
-            "map" if "map" in ancestry else ancestry[-1]
+            "map" if "map" in beyond else self.tree.highest(beyond)
+        )
+
+    def _is_fixed(self, frame: str, base: str) -> bool:
+        return self.calibration.base_from_lidar is not None or frame in self.tree.rigid_body(base)
+
+    def _travels_in(self, frame: str, base: str) -> bool:
+        stamps = max(self.tree.moving(frame, base).values(), key=len).stamps
+        poses = [self.pose(frame, stamp, base=base) for stamp in stamps[:: len(stamps) // 20 + 1]]
+        places = [pose[:3, 3] for pose in poses if pose is not None] or [np.zeros(3)]
+        return bool(re.search("map|odom|world", frame) or np.ptp(places, axis=0).max() > ROBOT_SIZE)
+
+    def _lens(self, info: Message | None, topic: str, pixels: Array) -> tuple[Lens, Array]:
+        if given := self.calibration.optics(topic):
+            optics = given.sized(pixels.shape[1], pixels.shape[0])
+        elif info is not None:
+            optics = optics_of(info)
+        else:
+            raise InputError(f"{topic} has no CameraInfo; publish one, or give a calibration file")
+        rectified = self.settings.rectification == "rectified"
+        if self.settings.rectification == "auto":
+            # A file without a projection matrix describes the images as they are.
+            rectified = bool(re.search(r"(?<![a-z])rect", topic) and (optics.p.any() or not given))
+            if (
+                not rectified
+                and (rectified := optics.only_fits_rectified())
+                and topic not in self._said
+            ):
+                self._said.add(topic)
+                log.warning(
+                    "the raw lens of %s is that of a larger image, so its images are taken as "
+                    "rectified; if they are not, give --rectification raw", topic,
+                )  # fmt: skip
+        lens, centre = optics.lens(rectified)
+        return lens if given else as_published(lens, info), centre
+
+    def _is_right_frame(self, frame: str, centre: Array, stamp: int) -> bool:
+        """Whether a stereo pair's right image is stamped with its own frame, and not the left's."""
+        others = (self.mount(other, stamp, frame) for other in self.tree.rigid_body(frame))
+        return "right" in frame.lower() or any(
+            np.allclose(left[:3, :3], np.eye(3), atol=0.05)
+            and np.linalg.norm(left[:3, 3] + centre) < 0.2 * np.linalg.norm(centre)
+            for left in others
+            if left is not None
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
-from cmpr_ros.geometry.transforms import apply, invert, rigid
+from cmpr_ros.geometry.transforms import apply, invert, levelled
 from cmpr_ros.recordings.recording import PoseAt, Scan
 
 MIN_RANGE, MAX_RANGE = 1.0, 120.0
@@ -51,8 +51,8 @@ class Cloud:
 
 
 def base_from_cloud(scan: Scan) -> Array:
-    """The frame of the scan's `Cloud`: the LiDAR's position with the robot's axes."""
-    return rigid(translation=scan.base_from_lidar[:3, 3])
+    """The frame of the scan's `Cloud`: the LiDAR's position with the robot's axes, levelled."""
+    return levelled(scan.up, scan.base_from_lidar[:3, 3])
 
 
 def to_cloud(scan: Scan, stamp: int = 0, pose_at: PoseAt | None = None) -> Cloud:
@@ -64,6 +64,8 @@ def to_cloud(scan: Scan, stamp: int = 0, pose_at: PoseAt | None = None) -> Cloud
     if scan.times is not None and pose_at is not None and len(xyz):
         xyz = _deskew(xyz, np.nan_to_num(scan.times[returned]), stamp, pose_at)
     xyz = xyz - scan.base_from_lidar[:3, 3].astype(np.float32)
+    if scan.up[2] != 1:
+        xyz = apply(invert(levelled(scan.up)), xyz)
 
     x, y, z = np.ascontiguousarray(xyz.T)
     across = np.sqrt(x * x + y * y)

@@ -9,21 +9,22 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
-from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, invert
+from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, UP, from_euler, invert, levelled
 from cmpr_ros.recordings.recording import Image
 from cmpr_ros.views.camera import ViewCamera
 
 
-def base_from_view(base_from_camera: Array) -> Array:
+def base_from_view(base_from_camera: Array, up: Array = UP) -> Array:
     """The level frame at the camera that looks where the camera looks."""
-    ahead = base_from_camera[:3, 2]
+    base_from_level = levelled(up, base_from_camera[:3, 3])
+    ahead = base_from_camera[:3, 2] @ base_from_level[:3, :3]
     if abs(ahead[2]) > 0.9:
         raise InputError(
             "the camera's frame looks straight up or down, so it is probably a body frame; "
             "stamp images with the optical frame (z ahead, x right), or give base_from_camera "
             "in a calibration file"
         )
-    return from_euler(yaw=math.atan2(ahead[1], ahead[0]), translation=base_from_camera[:3, 3])
+    return base_from_level @ from_euler(yaw=math.atan2(ahead[1], ahead[0]))
 
 
 def shrink(pixels: Array, lens: Lens, view: ViewCamera) -> tuple[Array, Lens]:
@@ -91,7 +92,9 @@ class ImageViewer:
 
     def __call__(self, image: Image) -> ImageView:
         mount = image.camera.base_from_camera
-        robot_from_view = BODY_FROM_OPTICAL.T if mount is None else base_from_view(mount)
+        robot_from_view = (
+            BODY_FROM_OPTICAL.T if mount is None else base_from_view(mount, image.camera.up)
+        )
         camera_from_view = robot_from_view if mount is None else invert(mount) @ robot_from_view
         pixels, lens = shrink(image.pixels, image.camera.lens, self.camera)
         key = (lens, camera_from_view.tobytes())
