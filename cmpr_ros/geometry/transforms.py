@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from transforms3d import euler, quaternions
 
 from cmpr_ros.arrays import Array
 
@@ -29,6 +28,8 @@ def from_euler(
     roll: float = 0, pitch: float = 0, yaw: float = 0, translation: Vector = (0, 0, 0)
 ) -> Array:
     """A transform that turns about the fixed x, y and z axes, in that order."""
+    from transforms3d import euler  # Launch files import this module, and ROS lacks the library.
+
     return rigid(euler.euler2mat(roll, pitch, yaw), translation)
 
 
@@ -44,11 +45,15 @@ def is_pose(pose: Vector) -> bool:
 
 def from_pose(pose: Vector) -> Array:
     """The transform of a pose."""
+    from transforms3d import quaternions
+
     return rigid(quaternions.quat2mat([pose[6], *pose[3:6]]), pose[:3])
 
 
 def to_pose(matrix: Array) -> Array:
     """The pose of a transform, with qw >= 0."""
+    from transforms3d import quaternions
+
     w, x, y, z = quaternions.mat2quat(matrix[:3, :3])
     return np.array([*matrix[:3, 3], x, y, z, w])
 
