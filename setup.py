@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).resolve().parent
 SHARED = ("launch", "config", "config/train", "config/protocols", "models/default")
+REQUIREMENTS = (ROOT / "requirements.txt").read_text().splitlines()
 VERBS = sorted({p.stem for p in ROOT.glob("cmpr_ros/cli/[!_]*.py")} - {"main", "options"})
 
 # `ros2 run` needs a script for each verb. With pip, they would crowd the PATH.
@@ -24,13 +25,16 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["cmpr_ros*"]),
-    install_requires=(ROOT / "requirements.txt").read_text().split(),
+    install_requires=[line.partition("#")[0].strip() for line in REQUIREMENTS],
     extras_require={
-        "odometry": ["kiss-icp>=1.2"],
+        "odometry": ["small_gicp>=1.0"],
+        "video": ["av"],
         "gpu": ["onnxruntime-gpu>=1.18"],
         "ray": ["ray>=2.10"],
         "train": ["torch>=2.6", "timm>=1.0.20", "onnx", "onnxscript", "scipy", "tensorboard"],
         "papers": ["transformers", "scikit-learn"],
+        # `colcon test` runs pytest only if it is named here.
+        "test": ["pytest>=7", "hypothesis", "scipy", "laspy[lazrs]"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/cmpr_ros"]),

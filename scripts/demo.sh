@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs cmpr_ros into .venv, and runs the demo. Arguments go to the demo.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/.." && pwd)
-[ -x "$root/.venv/bin/pip" ] || python3 -m venv "$root/.venv"
-echo "Installing into $root/.venv"
-"$root/.venv/bin/pip" install --quiet --disable-pip-version-check --no-compile --editable "$root"
+source "$(dirname "$(readlink -f "$0")")/venv.sh"
+unset PYTHONPATH # A sourced ROS puts the packages of its own Python there.
+python=$(choose_python)
+make_venv "$python" "$root/.venv"
+install_into "$root/.venv" --editable "$root"
 exec "$root/.venv/bin/python" -m cmpr_ros demo "$@"
