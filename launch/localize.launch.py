@@ -2,66 +2,50 @@
 
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from ament_index_python.packages import get_packages_with_prefixes
+from launch import Action, LaunchDescription
+from launch.actions import Shutdown
 from launch_ros.actions import Node
 
-from cmpr_ros.nodes.launching import arguments, parameters, remappings
+from cmpr_ros.errors import InputError
+from cmpr_ros.nodes.launch_actions import our_node, scoped
+from cmpr_ros.nodes.launching import arguments, parameters, remappings, replay_flags, switch
 from cmpr_ros.nodes.settings import LOCALIZER
-from launch import Action, LaunchContext, LaunchDescription
 
 TOPICS = ("image", "camera_info", "odom", "depth", "initialpose")
 RVIZ_CONFIG = Path(__file__).absolute().parent.parent / "config/localize.rviz"
 
 
-def nodes(context: LaunchContext) -> list[Action]:
-    given = context.launch_configurations
+def nodes(given: dict[str, str]) -> list[Action]:
     if given["bag"] and not given["use_sim_time"]:
         given["use_sim_time"] = "true"
-    rviz = given["rviz"].lower() in ("true", "1")
-    shared = {"package": "cmpr_ros", "output": "screen", "remappings": remappings(TOPICS, given)}
+    rviz = switch("rviz", given)
+    if rviz and "rviz2" not in get_packages_with_prefixes():
+        raise InputError("rviz:=true needs the ROS package rviz2, which is not installed")
+    values = parameters(LOCALIZER, given)
     actions = [
-        Node(
-            executable="localizer_node",
-            parameters=parameters(LOCALIZER, given),
-            on_exit=Shutdown(),
-            **shared,
+        our_node(
+            "localizer_node", "cmpr_localizer", TOPICS, given, parameters=values, on_exit=Shutdown()
         )
     ]
     if given["bag"]:
-        flags = [
-            f"--{name.replace('_', '-')}={given[name]}"
-            for name in ("bag", "base_frame", "calibration", "rectification")
-            if given[name]
-        ]
-        flags += [
-            f"--{name.replace('_', '-')}-topic={given[name]}" for name in TOPICS[:4] if given[name]
-        ]
+        flags, ending = replay_flags(given), None if rviz else Shutdown()
         actions.append(
-            Node(
-                executable="replay", arguments=flags, on_exit=None if rviz else Shutdown(), **shared
-            )
+            our_node("replay", "cmpr_replay", TOPICS, given, arguments=flags, on_exit=ending)
         )
     if rviz:
-        clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
         actions.append(
             Node(
                 package="rviz2",
                 executable="rviz2",
                 arguments=["-d", str(RVIZ_CONFIG)],
-                parameters=[clock],
+                parameters=[{"use_sim_time": switch("use_sim_time", given)}],
+                remappings=remappings((), given),
             )
         )
     return actions
 
 
 def generate_launch_description() -> LaunchDescription:
-    texts = {
-        **arguments(LOCALIZER, TOPICS),
-        "bag": "a bag to play through the node",
-        "rviz": "true to start RViz",
-    }
-    declared = [
-        DeclareLaunchArgument(name, default_value="", description=text)
-        for name, text in texts.items()
-    ]
-    return LaunchDescription([*declared, OpaqueFunction(function=nodes)])
+    own = {"bag": "a bag to play through the node", "rviz": "true to start RViz"}
+    return scoped(__file__, arguments(LOCALIZER, TOPICS) | own, nodes)

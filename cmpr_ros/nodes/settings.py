@@ -1,4 +1,4 @@
-"""The nodes' parameters. This module needs no ROS."""
+"""The nodes' parameters. Launch files import this, so it may need only NumPy and PyYAML."""
 
 from collections.abc import Collection
 from dataclasses import Field, dataclass, fields

@@ -1,9 +1,9 @@
-import pytest
+import subprocess
+import sys
+
+from support.paths import ROOT
 
 from cmpr_ros.cli.main import VERBS
-from cmpr_ros.errors import InputError
-from cmpr_ros.nodes.launching import arguments, parameters, remappings
-from cmpr_ros.nodes.settings import LOCALIZER
 
 
 def test_colcon_installs_every_verb_and_file(installed, robot):
@@ -15,10 +15,10 @@ def test_colcon_installs_every_verb_and_file(installed, robot):
     assert "method default" in inspect.output
 
 
-def test_launch_arguments():
-    given = dict.fromkeys(arguments(LOCALIZER, ["image", "camera_info"]), "")
-    given.update(map="2024", top_k="3", image="/front/image_raw/compressed")
-    assert parameters(LOCALIZER, given) == [{"map": "2024", "top_k": 3}]
-    assert dict(remappings(["image", "camera_info"], given))["camera_info"] == "/front/camera_info"
-    with pytest.raises(InputError, match="does not exist"):
-        parameters(LOCALIZER, {**given, "params_file": "nowhere.yaml"})
+def test_colcon_test_runs_the_tests(installed):
+    chosen = ["--paths", ROOT, "--pytest-args", "test/test_project.py::test_one_version"]
+    workspace = installed.parents[1]
+    subprocess.run([sys.executable, "-m", "colcon", "test", *chosen], cwd=workspace, check=True)
+    results = (workspace / "build/cmpr_ros/pytest.xml").read_text()
+    assert 'name="test_one_version"' in results
+    assert 'errors="0" failures="0"' in results
