@@ -1,6 +1,7 @@
 """Starting and stopping a node, and its parameters."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -14,10 +15,9 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.nodes.overrides import ignored_overrides
 from cmpr_ros.nodes.settings import Parameters, parameter_fields
-from cmpr_ros.settings import refuse_unknown, split_settings
-
-ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+from cmpr_ros.settings import split_settings
 
 
 @contextmanager
@@ -59,6 +59,6 @@ def declare(node: Node, parameters: Parameters, changeable: Collection[str] = ()
             description=field.metadata["doc"], read_only=fixed, dynamic_typing=True
         )
         values[field.name] = node.declare_parameter(field.name, field.default, descriptor).value
-    given = [name for name in node._parameter_overrides if not name.startswith(ROS_PARAMETERS)]
-    refuse_unknown(given, values, node.get_name())
+    for warning in ignored_overrides(node._parameter_overrides, values, node.get_name(), sys.argv):
+        node.get_logger().warning(warning)
     return split_settings(values, node.get_name(), *parameters)
