@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import logging
+import platform
 from pathlib import Path
 
 import onnxruntime
@@ -58,6 +59,11 @@ def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSess
 
 def _gpu_remedy() -> str:
     wheels = set(importlib.metadata.packages_distributions().get("onnxruntime", ()))
+    if platform.machine() == "aarch64":  # A wheel from pip may install there and not run.
+        return (
+            "on aarch64, replace onnxruntime with an onnxruntime-gpu that is built for this "
+            "machine's CUDA (on a Jetson, for its JetPack); see docs/install.md"
+        )
     if "onnxruntime-gpu" not in wheels:
         return "run 'pip uninstall onnxruntime', then 'pip install onnxruntime-gpu'"
     if "onnxruntime" in wheels and PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
