@@ -23,7 +23,7 @@ def search(landmarks: Landmarks, cells: ImageCells, grid: Grid) -> Array:
     totals = _totals(
         landmarks.points[sample], cosines.reshape(-1, *cells.seen.shape), OFFSETS, grid
     )
-    i, j, turn = np.unravel_index(totals.argmax(), totals.shape)
+    i, j, turn = map(int, np.unravel_index(totals.argmax(), totals.shape))
     return from_euler(yaw=(turn - TURNS) / grid[0], translation=(OFFSETS[i], OFFSETS[j], 0))
 
 

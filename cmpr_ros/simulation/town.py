@@ -77,7 +77,7 @@ class Town:
         _, labels = cv2.distanceTransformWithLabels(
             off_route, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
-        metre = np.zeros(labels.max() + 1, np.int32)
+        metre = np.zeros(int(labels.max()) + 1, np.int32)
         metre[labels[rows, columns]] = np.arange(len(pixels))
         return metre[labels.astype(int)]
 
@@ -147,7 +147,7 @@ class Town:
         self._add(along, left, roof, PLAIN, self._paint(0.15, 0.4), height, turn)
         for _ in range(rng.integers(3)):  # Porches, bays and balconies.
             size = rng.uniform((1.5, 1, 1), (4, 3, 3.5)).tolist()
-            lift = min(rng.choice([0, 2.8]), height - size[2])
+            lift = min(float(rng.choice([0, 2.8])), height - size[2])
             self._add(
                 along + width * rng.uniform(-0.3, 0.3),
                 side * front,
@@ -223,7 +223,7 @@ class Town:
                         along,
                         left,
                         size,
-                        rng.choice([PLAIN, ROUND]),
+                        int(rng.choice([PLAIN, ROUND])),
                         self._paint(0.6, 1, 0.9),
                         height,
                     )
@@ -231,7 +231,7 @@ class Town:
     def _car(self, along: float, left: float) -> None:
         rng, dark = self._rng, np.full(3, 0.07)
         length, body, cabin = rng.uniform((3.6, 0.6, 0.45), (5, 0.9, 0.8))
-        colour = self._paint(0.08, 0.9, rng.choice([0.05, 0.8]))
+        colour = self._paint(0.08, 0.9, float(rng.choice([0.05, 0.8])))
         shift = rng.uniform(-0.4, 0.4)
         self._add(along, left, (length, 1.75, body), PLAIN, colour, 0.25)
         self._add(along + shift, left, (0.55 * length, 1.5, cabin), PLAIN, dark * 2, 0.25 + body)

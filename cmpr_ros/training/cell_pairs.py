@@ -91,7 +91,7 @@ class CellPairs:
         if vary:
             zoom = math.exp(rng.uniform(-0.12, 0.3))
             scales = np.exp(rng.uniform(-0.17, 0.17, 3) * (0, 1, 1)) / (zoom, 1, 1)
-            linear = np.diag(scales * (1, rng.choice([-1, 1]), 1))
+            linear = np.diag(scales * (1, int(rng.choice([-1, 1])), 1))
             linear[1, 2] = rng.normal(0, 0.03)
             yaw = rng.normal(0, 0.17 if narrow else 0.07)
             distortion = from_euler(rng.normal(0, 0.02), rng.normal(0, 0.015), yaw) @ rigid(linear)

@@ -84,4 +84,4 @@ def _one_way(
 
     valid = target > 0
     shared = covered(agree(depth[inside], target[row, column], settings)) & valid
-    return float(shared.sum() / max((covered(slice(None)) | valid).sum(), 1))
+    return int(shared.sum()) / max(int((covered(slice(None)) | valid).sum()), 1)

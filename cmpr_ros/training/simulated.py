@@ -31,11 +31,11 @@ def town_frames(seed: int, count: int) -> Iterator[PlacedFrame]:
             lidar_height = rng.uniform(1.6, 2.2) if rng.random() < 0.8 else rng.uniform(0.6, 2.6)
             along = 6.0 * number
         along += rng.uniform(0.3, 3.2)
-        heading = rng.choice([0, math.pi, rng.uniform(0, math.tau)], p=[0.42, 0.42, 0.16])
+        heading = float(rng.choice([0, math.pi, rng.uniform(0, math.tau)], p=[0.42, 0.42, 0.16]))
         map_from_base = town.route.pose(along, rng.uniform(-2.2, 2.2)) @ from_euler(yaw=heading)
         camera_height = max(lidar_height + rng.uniform(-0.7, 0.15), 0.4)
         mount = from_euler(0, rng.normal(0.03, 0.02), 0, (0, 0, camera_height)) @ BODY_FROM_OPTICAL
-        light = LIGHTS[rng.choice(list(LIGHTS), p=[0.35, 0.25, 0.3, 0.1])]
+        light = LIGHTS[str(rng.choice(list(LIGHTS), p=[0.35, 0.25, 0.3, 0.1]))]
         solids, base_from_lidar = days[rng.integers(2)], rigid(translation=(0, 0, lidar_height))
         sun = rng.uniform(0, math.tau)
         pixels = take_image(town, solids, map_from_base @ mount, lens, light, sun, rng)
