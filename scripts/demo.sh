@@ -2,7 +2,6 @@
 # Installs cmpr_ros into .venv, and runs the demo. Arguments go to the demo.
 set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/venv.sh"
-unset PYTHONPATH # A sourced ROS puts the packages of its own Python there.
 python=$(choose_python)
 make_venv "$python" "$root/.venv"
 install_into "$root/.venv" --editable "$root"

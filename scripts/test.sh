@@ -4,7 +4,7 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/venv.sh"
 cd "$root"
 # The tests bring their own ROS, which must not mix with a sourced one.
-unset PYTHONPATH AMENT_PREFIX_PATH
+unset AMENT_PREFIX_PATH
 python=$(choose_python)
 make_venv "$python" "$root/.venv-test"
 install_into "$root/.venv-test" --requirement test/requirements.txt \

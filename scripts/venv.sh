@@ -2,6 +2,9 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 newest=$(<"$root/.python-version")
 oldest=3.10
+# A sourced ROS has the packages of its own Python on PYTHONPATH. And since pip is told not to
+# compile, Python must keep what it compiles, or every process starts slowly.
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 fail() {
   echo "error: $*" >&2
