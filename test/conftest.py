@@ -7,6 +7,7 @@ os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -23,6 +24,15 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 MAPPING = PassSettings(town=3, length=200, camera_rate=0, lidar_rate=3)
+
+# Not `importorskip` in a folder's conftest, for which Ubuntu's pytest 7 skips every test there is.
+NEEDS = {"nodes": "rclpy", "training": "torch"}
+collect_ignore = [folder for folder, module in NEEDS.items() if not find_spec(module)]
+
+
+def pytest_terminal_summary(terminalreporter):
+    for folder in collect_ignore:
+        terminalreporter.write_line(f"test/{folder} is left out: it needs {NEEDS[folder]}")
 
 
 @pytest.fixture(autouse=True)

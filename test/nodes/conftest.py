@@ -21,8 +21,8 @@ os.environ.update(
     ROS_DOMAIN_ID=str(30 + os.getpid() % 60),
     ROS_PYTHON_CHECK_FIELDS="1",
 )
-rclpy = pytest.importorskip("rclpy")
 
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor

@@ -3,8 +3,6 @@ from dataclasses import replace
 
 import pytest
 
-torch = pytest.importorskip("torch")
-
 from cmpr_ros.recordings.bag_writer import write_bag
 from cmpr_ros.recordings.outgoing import outgoing
 from cmpr_ros.recordings.recording import RecordingSettings
