@@ -2,8 +2,12 @@
 
 import importlib.metadata
 import logging
+import os
 import platform
 from pathlib import Path
+
+# Otherwise it reports its use to its makers, from the moment that it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
