@@ -2,7 +2,12 @@
 
 import importlib.metadata
 import logging
+import os
+import platform
 from pathlib import Path
+
+# Otherwise it reports its use to its makers, from the moment that it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
@@ -58,6 +63,11 @@ def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSess
 
 def _gpu_remedy() -> str:
     wheels = set(importlib.metadata.packages_distributions().get("onnxruntime", ()))
+    if platform.machine() == "aarch64":  # A wheel from pip may install there and not run.
+        return (
+            "on aarch64, replace onnxruntime with an onnxruntime-gpu that is built for this "
+            "machine's CUDA (on a Jetson, for its JetPack); see docs/install.md"
+        )
     if "onnxruntime-gpu" not in wheels:
         return "run 'pip uninstall onnxruntime', then 'pip install onnxruntime-gpu'"
     if "onnxruntime" in wheels and PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
