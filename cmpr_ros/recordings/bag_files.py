@@ -1,10 +1,9 @@
 """A bag's files, read as one stream of messages."""
 
+import errno
+import os
 import re
 import shlex
-import shutil
-import struct
-import sys
 import tempfile
 import weakref
 from collections import Counter
@@ -13,31 +12,18 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-import apsw
-from rosbags import rosbag1, rosbag2
+import yaml
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.recordings.bag_storage import FORMATS, Channel, Storage
 from cmpr_ros.recordings.messages import TRANSFORMS, Message
-from cmpr_ros.settings import read_yaml
+from cmpr_ros.recordings.unpacking import ZSTD_MAGIC, unpack_file, unpack_message
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
+METADATA = "metadata.yaml"
 PART = re.compile(r"(.*)_(\d+)\.(db3|mcap|bag)(\.zstd)?")
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-DAMAGE = (
-    rosbag1.ReaderError,
-    rosbag2.ReaderError,
-    apsw.Error,
-    zstd.ZstdError,
-    EOFError,
-    struct.error,
-)
 RECOVERY = {
     ".db3": "sqlite3 {0} .recover | sqlite3 recovered.db3",
     ".mcap": "mcap recover {0} -o recovered.mcap",
@@ -61,19 +47,30 @@ def group_parts(files: list[Path], folder: Path | None) -> list[tuple[Path, list
     """The bags among some files, each as its path and its parts in order."""
     if folder is None:
         return [(file, [file]) for file in files]
-    if (metadata := folder / "metadata.yaml").exists() and metadata.stat().st_size:
-        listed = read_yaml(metadata).get("rosbag2_bagfile_information", {})
-        parts = [folder / Path(name).name for name in listed.get("relative_file_paths", [])]
+    if parts := listed_parts(folder):
         if missing := [part.name for part in parts if not part.exists()]:
             raise InputError(
-                f"{folder} lacks {missing[0]}, which metadata.yaml lists; restore it, or run "
+                f"{folder} lacks {missing[0]}, which {METADATA} lists; restore it, or run "
                 "'ros2 bag reindex' on the folder"
             )
-        if parts:
-            return [(folder, parts)]
+        return [(folder, parts)]
     if len(files) == len(parts := all_parts(files[0])):
         return [(folder, parts)]
     return [(file, [file]) for file in files]
+
+
+def listed_parts(folder: Path) -> list[Path]:
+    """The files that a folder's metadata names, if it has any."""
+    if not (metadata := folder / METADATA).is_file():
+        return []
+    # The recorder copies a name's bytes, also where they are not UTF-8.
+    present = {os.fsencode(file.name).decode(errors="replace"): file for file in folder.iterdir()}
+    try:
+        content = yaml.safe_load(metadata.read_bytes().decode(errors="replace")) or {}
+        listed = content.get("rosbag2_bagfile_information", {}).get("relative_file_paths", [])
+        return [present.get(name := Path(each).name, folder / name) for each in listed]
+    except (yaml.YAMLError, AttributeError, TypeError) as error:
+        raise InputError(f"{metadata} is damaged; run 'ros2 bag reindex' on its folder") from error
 
 
 def all_parts(file: Path) -> list[Path]:
@@ -90,18 +87,21 @@ class BagFiles:
     """Open parts. `types` and `counts` go by topic."""
 
     def __init__(self, parts: list[Path]) -> None:
-        self._stack = ExitStack()
-        weakref.finalize(self, self._stack.close)
-        self._readers = {part: self._open(part) for part in parts}
+        with ExitStack() as stack:
+            self._storages = {part: _open(part, stack) for part in parts}
+            weakref.finalize(self, stack.pop_all().close)
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
-        for connection in (c for reader in self._readers.values() for c in reader.connections):
-            if connection.msgcount:
-                is_tf = connection.msgtype == "tf/msg/tfMessage"
-                self.types[_absolute(connection.topic)] = (
-                    TRANSFORMS if is_tf else connection.msgtype
-                )
-                self.counts[_absolute(connection.topic)] += connection.msgcount
+        for channel in (
+            c for storage in self._storages.values() for c in storage.channels.values()
+        ):
+            if channel.count:
+                self.types[_topic(channel)] = _type(channel)
+                self.counts[_topic(channel)] += channel.count
+
+    def writers(self) -> set[str]:
+        """What the parts say that they were written by."""
+        return {storage.writer() for storage in self._storages.values()}
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Message]]:
         """The decoded messages of some topics, in the order of recording."""
@@ -109,65 +109,63 @@ class BagFiles:
 
     def recorded(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
         """The same, each with its time of arrival in nanoseconds, as the bag logged it."""
-        for part, reader in self._readers.items():
-            if not (wanted := [c for c in reader.connections if _absolute(c.topic) in topics]):
-                continue
-            store = typestore(ros1 := part.suffix == ".bag")
-            decode = store.deserialize_ros1 if ros1 else store.deserialize_cdr
+        for part, storage in self._storages.items():
+            wanted = {
+                number: (_topic(channel), channel.encoding == "ros1")
+                for number, channel in storage.channels.items()
+                if channel.count and _topic(channel) in topics
+            }
             with _refusing_damage(part):
-                for connection, arrival, data in reader.messages(wanted):
-                    topic = _absolute(connection.topic)
+                for number, arrival, data in storage.rows(wanted) if wanted else ():
+                    topic, ros1 = wanted[number]
+                    store = typestore(ros1)
                     if not ros1 and data[:4] == ZSTD_MAGIC:
-                        data = zstd.decompress(data)
+                        data = unpack_message(data, part)
+                    decode = store.deserialize_ros1 if ros1 else store.deserialize_cdr
                     try:
                         yield topic, arrival, decode(data, self.types[topic])
                     except SerdeError as error:
                         raise InputError(f"{part}: a message on {topic} is damaged") from error
 
-    def _open(self, part: Path) -> rosbag1.Reader | rosbag2.Reader:
-        path = part
-        with _refusing_damage(part):
-            if part.suffix == ".zstd":
-                path = self._scratch() / f"unpacked{Path(part.stem).suffix}"
-                with zstd.open(part) as packed, path.open("wb") as unpacked:
-                    shutil.copyfileobj(packed, unpacked)
-            elif part.suffix == ".db3":
-                _check_database(part)
-                if set("?#%") & set(str(part)):  # The reader puts the path into a URI as it is.
-                    (path := self._scratch() / "link.db3").symlink_to(part)
-            reader = rosbag1.Reader(path) if path.suffix == ".bag" else rosbag2.Reader(path)
-            self._stack.enter_context(reader)
-            return reader
 
-    def _scratch(self) -> Path:
-        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="cmpr_ros_")))
+def _open(part: Path, stack: ExitStack) -> Storage:
+    packed = part.suffix == ".zstd"
+    if (suffix := Path(part.stem).suffix if packed else part.suffix) not in FORMATS:
+        raise InputError(f"{part} does not say what it holds; name it .db3.zstd or .mcap.zstd")
+    path = part
+    if packed:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="cmpr_ros_"))
+        path = Path(scratch, part.stem)
+    with _refusing_damage(part):
+        if packed:
+            unpack_file(part, path)
+        return FORMATS[suffix](path, stack)
 
 
-def _absolute(topic: str) -> str:
-    return "/" + topic.lstrip("/")
+def _topic(channel: Channel) -> str:
+    return "/" + channel.topic.lstrip("/")
 
 
-def _check_database(path: Path) -> None:
-    """SQLite would open these two without a word, and leave out messages."""
-    if (journal := path.with_name(f"{path.name}-wal")).exists() and journal.stat().st_size:
-        raise InputError(
-            f"{path} is still being recorded or was cut short; recover it with: "
-            f"sqlite3 {shlex.quote(str(path))} 'PRAGMA wal_checkpoint(TRUNCATE)'"
-        )
-    with path.open("rb") as stream:
-        page_size, pages = struct.unpack(">16xH10xI", stream.read(32))
-    if path.stat().st_size < pages * (65536 if page_size == 1 else page_size):
-        raise EOFError("shorter than its header says")
+def _type(channel: Channel) -> str:
+    """By its name in ROS 2. What cannot be decoded gets a name that nothing looks for."""
+    name = re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.type)
+    if channel.encoding not in ("cdr", "ros1", ""):
+        return f"{name} as {channel.encoding}"
+    return TRANSFORMS if name == "tf/msg/tfMessage" else name
 
 
 @contextmanager
 def _refusing_damage(part: Path) -> Iterator[None]:
+    """Each parser and decompressor fails in its own ways on bytes that it does not expect."""
     try:
         yield
-    except DAMAGE as error:
+    except Exception as error:
+        of_system = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+        if of_system or isinstance(error, InputError):  # EINVAL is a seek to a wrong offset.
+            raise
         command = RECOVERY[part.suffix].format(shlex.quote(str(part)))
         then = ", then 'ros2 bag reindex' on its folder" if part.suffix in (".db3", ".mcap") else ""
+        cause = str(error).rstrip(".") or type(error).__name__
         raise InputError(
-            f"{part} is cut short, damaged or no bag ({str(error).rstrip('.')}); "
-            f"recover it with: {command}{then}"
+            f"{part} is cut short, damaged or no bag ({cause}); recover it with: {command}{then}"
         ) from error
