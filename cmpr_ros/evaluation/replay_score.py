@@ -1,7 +1,6 @@
 """Scoring what a live node answered."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +19,13 @@ class Outcome:
     sent: int
     answers: list[tuple[Result, float]]
     facts: dict[str, str]
+    map_ids: frozenset[str] = frozenset()
+    """The identities of the maps that the node said it used."""
+
+    def is_about(self, stored: Map) -> bool:
+        """Whether all answers name this map's keyframes."""
+        ids = (candidate.id for result, _ in self.answers for candidate in result.candidates)
+        return self.map_ids <= {stored.manifest.identity} and all(i < len(stored) for i in ids)
 
 
 def score(outcome: Outcome, recording: Recording) -> tuple[list[str], dict[str, object]]:
@@ -35,12 +41,18 @@ def score(outcome: Outcome, recording: Recording) -> tuple[list[str], dict[str, 
         f"{outcome.sent} images sent, {dropped} dropped; round trip median "
         f"{latency['median']:.0f} ms, p99 {latency['p99']:.0f} ms on {outcome.facts['device']}"
     ]
-    if (truth := recording.poses_if_any()) is None or not Path(outcome.facts["map"]).exists():
+    if (truth := recording.poses_if_any()) is None:
+        return [*lines, "recall needs the recording's poses; give them with --poses"], data
+    try:
+        stored = Map(outcome.facts["map"])
+    except (InputError, OSError) as error:
+        return [*lines, f"recall needs the node's map on this computer, but {error}"], data
+    if not outcome.is_about(stored):
         return [
             *lines,
-            "recall needs the recording's poses, and the node's map on this computer",
+            f"no recall: {stored.folder} is not the map that gave every answer; "
+            "call the node's reload_map service, and replay again",
         ], data
-    stored = Map(outcome.facts["map"])
     protocol = Protocol(stored, recording, truth, single=outcome.facts["tracking"] != "True")
     queries = []
     for result, seconds in outcome.answers:

@@ -60,6 +60,11 @@ class MapManifest:
     index: StoredFile
 
     @property
+    def identity(self) -> str:
+        """Differs between two maps, even if one has replaced the other in its folder."""
+        return f"{zlib.crc32(manifest_bytes(self)):08x}"
+
+    @property
     def files(self) -> tuple[StoredFile, ...]:
         """All files but map.json."""
         return self.scans, self.codes, self.table, self.index

@@ -10,6 +10,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.codes import ScanCode
+from cmpr_ros.file_names import plainly_named
 from cmpr_ros.geometry.transforms import apply, from_pose
 from cmpr_ros.mapping.manifest import StoredFile, checksum, read_manifest
 from cmpr_ros.mapping.packing import PLACE, unpack_cloud, unpack_code
@@ -47,7 +48,8 @@ class Map:
     @cached_property
     def index(self) -> faiss.Index:
         """The views of all keyframes, mapped into memory."""
-        return faiss.read_index(str(self.folder / self.manifest.index.name), faiss.IO_FLAG_MMAP_IFC)
+        with plainly_named(self.folder / self.manifest.index.name) as path:
+            return faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
 
     def load_index(self) -> None:
         """Read the index now, since a rebuild may replace its file before the first search."""

@@ -10,6 +10,7 @@ from std_srvs.srv import Trigger
 
 from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.errors import InputError
+from cmpr_ros.file_names import printable
 from cmpr_ros.localization.localizer import BLANK, Localizer
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.nodes.camera_feed import CameraFeed, Frame
@@ -43,8 +44,9 @@ class LocalizerNode(Node):
                 try:
                     self._localize(frame)
                 except InputError as error:
-                    self._diagnostics.state, self._diagnostics.reason = "error", str(error)
-                    self.get_logger().warning(f"skipped a frame: {error}", throttle_duration_sec=5)
+                    text = printable(error)
+                    self._diagnostics.state, self._diagnostics.reason = "error", text
+                    self.get_logger().warning(f"skipped a frame: {text}", throttle_duration_sec=5)
 
     def _localize(self, frame: Frame) -> None:
         localizer, image = self._localizer, self._feed.decode(frame)
@@ -71,7 +73,7 @@ class LocalizerNode(Node):
         localizer = Localizer(Map(folder), self._model, self._settings.top_k, self._settings.single)
         localizer.warm_up()
         self.get_logger().info(
-            f"ready: {len(localizer.map)} keyframes from {localizer.map.folder}, on "
+            f"ready: {len(localizer.map)} keyframes from {printable(localizer.map.folder)}, on "
             f"{self._model.image_graph.device}"
         )
         return localizer
@@ -81,8 +83,9 @@ class LocalizerNode(Node):
         try:
             self._localizer = self._opened(folder)
         except (InputError, OSError) as error:
-            return str(error)
+            return printable(error)
         self._hand_off.forget()
+        self._report()
         return ""
 
     def _reload(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -107,7 +110,8 @@ class LocalizerNode(Node):
         self._diagnostics.publish(
             dropped_frames=self._feed.dropped,
             device=self._model.image_graph.device,
-            map=stored.folder.absolute(),
+            map=printable(stored.folder.absolute()),
+            map_id=stored.manifest.identity,
             keyframes=len(stored),
             tracking=not self._settings.single,
         )

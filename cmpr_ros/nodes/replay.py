@@ -63,6 +63,7 @@ class Replay(Node):
         self._clock_outlet = self.create_publisher(Clock, "/clock", 10)
         self.exchanges: dict[int, Exchange] = {}
         self.facts: dict[str, str] = {}
+        self.map_ids: set[str] = set()
         self.create_subscription(DiagnosticArray, "/diagnostics", self._add_status, 10)
         self.create_subscription(PointCloud2, f"{self.localizer}/matches", self._add_matches, 100)
         self.create_subscription(
@@ -114,6 +115,7 @@ class Replay(Node):
         for status in message.status:
             if status.name == self.localizer:
                 self.facts = {pair.key: pair.value for pair in status.values}
+                self.map_ids.add(self.facts.get("map_id", ""))
 
     def _add_matches(self, message: Message) -> None:
         if exchange := self.exchanges.get(stamp_of(message)):
@@ -149,4 +151,4 @@ def replay(recording: Recording, localizer: str, rate: float, ros_args: list[str
         for stamp, e in node.exchanges.items()
         if e.seconds is not None
     ]
-    return Outcome(len(node.exchanges), answers, node.facts)
+    return Outcome(len(node.exchanges), answers, node.facts, frozenset(node.map_ids - {""}))
