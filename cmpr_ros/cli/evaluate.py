@@ -2,10 +2,12 @@
 
 import argparse
 
-from cmpr_ros.cli.options import add_recording, add_settings, options, path, settings
+from cmpr_ros.cli.options import add_recording, add_settings, inputs, options, path, settings
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.localization.settings import LocalizerSettings
+from cmpr_ros.output import Output, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
+from cmpr_ros.result_files import REPORT, SCORES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,8 @@ def run(args: argparse.Namespace) -> None:
     from cmpr_ros.evaluation.evaluating import evaluate
     from cmpr_ros.recordings.discovery import open_recording
 
+    outputs = [Output("--json", args.json, SCORES), Output("--report", args.report, REPORT)]
+    require_safe(outputs, inputs(args))
     localizer = open_localizer(**options(args, LocalizerSettings, ModelSettings))
     recording = open_recording(args.recording, settings(args, RecordingSettings))
     print(evaluate(localizer, recording, args.json, args.report))

@@ -3,7 +3,8 @@
 import argparse
 
 from cmpr_ros.cli.main import command
-from cmpr_ros.cli.options import path
+from cmpr_ros.cli.options import inputs, path
+from cmpr_ros.output import Output, require_safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cmpr_ros.training.export import export
+    from cmpr_ros.training.export import MODEL, export
     from cmpr_ros.training.run import Run
 
+    require_safe([Output("--out", args.out, MODEL)], inputs(args))
     export(Run.open(args.run), args.out)
     print("Next:", command("build_map", "--model", args.out, "--bag", "BAG"))

@@ -4,8 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from cmpr_ros.cli.options import add_settings, path, settings
+from cmpr_ros.cli.options import add_settings, inputs, path, settings
 from cmpr_ros.errors import InputError
+from cmpr_ros.output import Output, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.shipped import model_folder
 
@@ -26,10 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cmpr_ros.encoding import manifest as model_manifest
     from cmpr_ros.evaluation import inspection
+    from cmpr_ros.evaluation.picture_file import PICTURE, write_picture
     from cmpr_ros.mapping import manifest as map_manifest
     from cmpr_ros.recordings.discovery import find_recordings
-    from cmpr_ros.views.pictures import encoded
 
+    require_safe([Output("--picture", args.picture, PICTURE)], inputs(args))
     target = args.path if args.path.exists() else model_folder(str(args.path))
     if (target / map_manifest.MANIFEST).exists():
         print(*inspection.describe_map(target), sep="\n")
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     print(*found.lines, *(f"PROBLEM with {problem}" for problem in found.problems), sep="\n")
     if found.picture is not None:
         file = args.picture or Path(tempfile.mkdtemp(prefix="cmpr_ros_"), "scan_on_image.png")
-        file.write_bytes(encoded(found.picture, file.suffix))
+        write_picture(file, found.picture)
         print(f"picture: {file}; the coloured points should lie on what they hit")
     if not found.usable:
         raise InputError(f"{recording.path} can be neither mapped nor localized as it is")

@@ -6,17 +6,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 
-from cmpr_ros.cli.options import add_recording, add_settings, options, path, settings
+from cmpr_ros.cli.options import add_recording, add_settings, inputs, options, path, settings
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import to_pose
 from cmpr_ros.localization.results import Result
 from cmpr_ros.localization.settings import LocalizerSettings
-from cmpr_ros.output import replacing
+from cmpr_ros.output import Output, replacing, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
-
-INPUT_SUFFIXES = (".db3", ".mcap", ".bag", ".zstd", ".png", ".jpg", ".yaml")
+from cmpr_ros.result_files import FIXES, RESULTS, TUM_NUMBER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,18 +39,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if bool(args.recording) == bool(args.image):
         raise InputError("give one of --bag, --dataset and --image")
-    if args.out and args.out.suffix in INPUT_SUFFIXES:
-        raise InputError(f"--out {args.out} looks like an input; name a .jsonl or .tum file")
+    kind = FIXES if args.out and args.out.suffix == ".tum" else RESULTS
+    require_safe([Output("--out", args.out, kind)], inputs(args))
     images = fixes = 0
-    with replacing(args.out) if args.out else nullcontext(sys.stdout) as stream:
+    with replacing(args.out, kind) if args.out else nullcontext(sys.stdout) as stream:
         for result in _results(args):
             images, fixes = images + 1, fixes + (result.pose is not None)
-            if not (args.out and args.out.suffix == ".tum"):
+            if kind is RESULTS:
                 print(json.dumps(result.to_json()), file=stream)
             elif result.pose is not None:
                 print(
                     "{}.{:09d}".format(*divmod(result.stamp, SECOND)),
-                    *to_pose(result.pose),
+                    *(format(value, TUM_NUMBER) for value in to_pose(result.pose)),
                     file=stream,
                 )
     if args.out:

@@ -5,6 +5,7 @@ A verb's module has `add_arguments` and `run`. It imports what is slow inside `r
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import shlex
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from cmpr_ros import __version__
 from cmpr_ros.errors import InputError
+from cmpr_ros.file_names import printable
 
 VERBS = {
     "demo": "map a simulated town, and localize a second pass in it",
@@ -73,11 +75,16 @@ def run_verb(verb: str, argv: list[str]) -> int:
     # Products here are small, and a pool of waiting BLAS threads would slow the model down.
     if verb not in ("train", "export", "protocol"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A file's name need not be UTF-8.
+            stream.reconfigure(errors="backslashreplace")
     own = argv.index("--ros-args") if "--ros-args" in argv else len(argv)
     args = parser_of(verb).parse_args(argv[:own], argparse.Namespace(ros_args=argv[own:]))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cmpr_ros").setLevel(logging.INFO)
     try:
+        if odd := [word for word in args.ros_args if printable(word) != word]:
+            raise InputError(f"--ros-args: ROS takes only UTF-8, not {odd[0]}; rename or link it")
         importlib.import_module(f"cmpr_ros.cli.{verb}").run(args)
     except InputError as error:
         problem = str(error)

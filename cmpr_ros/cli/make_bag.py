@@ -3,8 +3,9 @@
 import argparse
 
 from cmpr_ros.cli.main import command
-from cmpr_ros.cli.options import add_recording, path, settings
+from cmpr_ros.cli.options import add_recording, inputs, path, settings
 from cmpr_ros.errors import InputError
+from cmpr_ros.output import Output, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
 
 
@@ -18,11 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from cmpr_ros.recordings.bag_writer import write_bag
+    from cmpr_ros.recordings.bag_writer import CONVERTED_BAG, write_bag
     from cmpr_ros.recordings.discovery import open_recording
     from cmpr_ros.recordings.outgoing import loaded_ahead, outgoing
 
     recording = open_recording(args.recording, settings(args, RecordingSettings))
+    require_safe([Output("--out", args.out, CONVERTED_BAG)], [*inputs(args), recording.path])
     counts, lacking = {}, []
     for name, count in (("images", recording.image_count), ("scans", recording.scan_count)):
         try:

@@ -8,8 +8,11 @@ from typing import Any, TypeVar
 
 from cmpr_ros.nodes.settings import Parameters, parameter_fields
 from cmpr_ros.recordings.recording import RecordingSettings
+from cmpr_ros.shipped import model_folder
 
 T = TypeVar("T")
+INPUTS = ("recording", "dataset", "data", "path", "image", "run", "poses", "calibration", "map")
+"""The arguments, of any verb, that name something to read."""
 
 
 def path(text: str) -> Path:
@@ -57,6 +60,13 @@ def options(args: argparse.Namespace, *classes: Any) -> dict[str, Any]:
 def settings(args: argparse.Namespace, cls: type[T]) -> T:
     """One settings class, from its flags."""
     return cls(**options(args, cls))
+
+
+def inputs(args: argparse.Namespace) -> list[Path]:
+    """The files and folders that a command was told to read."""
+    given = [getattr(args, name, None) or [] for name in INPUTS]
+    found = [path(v) for each in given for v in (each if isinstance(each, list) else [each])]
+    return [*found, model_folder(args.model)] if hasattr(args, "model") else found
 
 
 def add_recording(

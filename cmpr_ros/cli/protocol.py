@@ -4,9 +4,10 @@ import argparse
 import json
 from dataclasses import asdict
 
-from cmpr_ros.cli.options import add_settings, path, settings
+from cmpr_ros.cli.options import add_settings, inputs, path, settings
 from cmpr_ros.encoding.settings import ModelSettings
-from cmpr_ros.output import replacing
+from cmpr_ros.output import Output, replacing, require_safe
+from cmpr_ros.result_files import EMBEDDING_PLOT, PROTOCOL_SCORES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,10 @@ def run(args: argparse.Namespace) -> None:
     from cmpr_ros.settings import from_mapping, read_yaml
     from cmpr_ros.shipped import config_file
 
+    require_safe(
+        [Output("--json", args.json, PROTOCOL_SCORES), Output("--tsne", args.tsne, EMBEDDING_PLOT)],
+        inputs(args),
+    )
     config = ProtocolConfig()
     if args.config:
         config = from_mapping(
@@ -47,12 +52,12 @@ def run(args: argparse.Namespace) -> None:
     rows = list(compare(drives, config.across))
     print(*table(rows, config), sep="\n")
     if args.json:
-        with replacing(args.json) as stream:
+        with replacing(args.json, PROTOCOL_SCORES) as stream:
             json.dump(
                 {"protocol": asdict(config), "results": [asdict(row) for row in rows]},
                 stream,
                 indent=1,
             )
     if args.tsne:
-        with replacing(args.tsne) as stream:
+        with replacing(args.tsne, EMBEDDING_PLOT) as stream:
             stream.write(tsne_svg(drives[0]))

@@ -3,10 +3,11 @@
 import argparse
 import json
 
-from cmpr_ros.cli.options import add_recording, path, settings
+from cmpr_ros.cli.options import add_recording, inputs, path, settings
 from cmpr_ros.errors import InputError
-from cmpr_ros.output import replacing
+from cmpr_ros.output import Output, replacing, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
+from cmpr_ros.result_files import REPLAY_SCORES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    require_safe([Output("--json", args.json, REPLAY_SCORES)], inputs(args))
     from cmpr_ros.evaluation.replay_score import score
     from cmpr_ros.nodes.replay import replay
     from cmpr_ros.recordings.discovery import open_recording
@@ -31,5 +33,5 @@ def run(args: argparse.Namespace) -> None:
     lines, data = score(replay(recording, args.node, args.rate, args.ros_args), recording)
     print(*lines, sep="\n")
     if args.json:
-        with replacing(args.json) as stream:
+        with replacing(args.json, REPLAY_SCORES) as stream:
             json.dump(data, stream, indent=1)

@@ -3,6 +3,7 @@
 import argparse
 
 from cmpr_ros.cli.options import add_settings, path, settings
+from cmpr_ros.output import Output, require_safe
 from cmpr_ros.simulation.settings import PassSettings
 
 
@@ -14,8 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from cmpr_ros.recordings.bag_writer import SIMULATED_BAG
     from cmpr_ros.simulation.drive import SimulatedDrive
 
+    require_safe([Output("--out", args.out, SIMULATED_BAG)])
     drive = SimulatedDrive(settings(args, PassSettings))
     drive.write(args.out)
     print(f"{args.out}: {drive.name}; {drive.image_count()} images, {drive.scan_count()} scans")

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import replace
 
 from cmpr_ros.cli.main import command
-from cmpr_ros.cli.options import add_settings, path, settings
+from cmpr_ros.cli.options import add_settings, inputs, path, settings
+from cmpr_ros.output import Output, require_safe
 from cmpr_ros.recordings.recording import RecordingSettings
 
 
@@ -36,18 +37,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cmpr_ros.shipped import config_file
+    from cmpr_ros.shipped import config_file, model_folder
     from cmpr_ros.training.config import read_config
-    from cmpr_ros.training.export import export, require_replaceable
+    from cmpr_ros.training.export import MODEL, export
     from cmpr_ros.training.loop import is_first_rank, train
-    from cmpr_ros.training.run import Run
+    from cmpr_ros.training.run import RUN, Run
 
     given = {
         name: getattr(args, name) for name in ("steps", "batch") if getattr(args, name) is not None
     }
     config = replace(read_config(config_file(args.config, "train")), **given)
-    if args.export:
-        require_replaceable(args.export)
+    start = [model_folder(config.start_from)] if config.start_from else []
+    outputs = [Output("--out", args.out, RUN), Output("--export", args.export, MODEL)]
+    require_safe(outputs, [*inputs(args), *start])
     train(config, args.data, settings(args, RecordingSettings), args.out)
     if is_first_rank() and args.export:
         export(Run.open(args.out), args.export)

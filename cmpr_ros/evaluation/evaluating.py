@@ -9,6 +9,7 @@ from cmpr_ros.evaluation.report import Gallery, page
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.output import replacing
 from cmpr_ros.recordings.recording import Recording
+from cmpr_ros.result_files import REPORT, SCORES
 
 
 def evaluate(
@@ -26,10 +27,10 @@ def evaluate(
         gallery.offer(query, image)
     metrics = measure(queries, localizer.map.positions, protocol.describe())
     if json_file:
-        with replacing(json_file) as stream:
+        with replacing(json_file, SCORES) as stream:
             print(json.dumps(metrics.to_json(), indent=1), file=stream)
     if report:
         name = recording.name + " (simulated)" * recording.is_simulated()
-        with replacing(report) as stream:
+        with replacing(report, REPORT) as stream:
             stream.write(page(name, metrics, queries, gallery, localizer))
     return metrics

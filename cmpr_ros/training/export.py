@@ -14,9 +14,12 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import GRAPH_SUFFIXES, MANIFEST, Manifest, write_manifest
 from cmpr_ros.encoding.runtime import Graph
 from cmpr_ros.errors import InputError
+from cmpr_ros.file_names import plainly_named
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.networks.cells import CellNetwork, Cells
 from cmpr_ros.networks.layers import fold
+from cmpr_ros.output import STAGING, Kind, Output, require_safe
+from cmpr_ros.result_files import holds_json
 from cmpr_ros.training.calibration import calibrate
 from cmpr_ros.training.config import TRAINING_SETTINGS, TrainConfig
 from cmpr_ros.training.corpus import Corpus
@@ -49,27 +52,38 @@ class Exported(nn.Module):
         return (out,)
 
 
-def require_replaceable(out: Path) -> None:
-    """Refuse a path that holds anything but a model."""
-    if out.exists() and not (
-        out.is_dir() and ((out / MANIFEST).exists() or not any(out.iterdir()))
-    ):
-        raise InputError(f"{out} exists and is not a model; choose another --out")
+def _is_model(folder: Path) -> bool:
+    """Even a damaged one, as long as all that an export removes is the model's own."""
+    graphs = [path.name for path in folder.iterdir() if path.suffix in GRAPH_SUFFIXES]
+    return (
+        holds_json(folder / MANIFEST, "method", "camera", "headings", "identity")
+        and all(name.partition(".")[0] in ("image", "scan") for name in graphs)
+        and (
+            not (folder / "depth").exists()
+            or bool(json.loads((folder / MANIFEST).read_bytes())["depth_model"])
+        )
+    )
+
+
+MODEL = Kind("a model with only its own graphs", _is_model, shape="folder")
 
 
 def export(run: Run, out: Path) -> None:
     """Write, check and calibrate a model. Notes beside an earlier model in `out` are kept."""
-    require_replaceable(out)
+    require_safe([Output("", out, MODEL)])
     network, corpus = run.network(), run.corpus()
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
-        folder = Path(scratch)
+    with (
+        tempfile.TemporaryDirectory(dir=out, prefix=STAGING) as scratch,
+        plainly_named(Path(scratch)) as folder,
+    ):
         manifest = write_model(network, run.config, corpus, folder)
         write_manifest(folder, replace(manifest, trust=calibrate(folder, corpus)))
         shutil.rmtree(out / "depth", ignore_errors=True)
         for old in [path for path in out.iterdir() if path.suffix in GRAPH_SUFFIXES]:
             old.unlink()
-        for path in list(folder.iterdir()):
+        # With the manifest first, an interrupted export leaves what is known as a model.
+        for path in sorted(folder.iterdir(), key=lambda path: path.name != MANIFEST):
             path.replace(out / path.name)
 
 

@@ -8,10 +8,25 @@ from typing import Any
 import torch
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.output import Kind, replacing
+from cmpr_ros.result_files import holds_json
 from cmpr_ros.settings import from_mapping
 from cmpr_ros.training.config import TrainConfig
 from cmpr_ros.training.corpus import Corpus
 from cmpr_ros.training.methods import Network, make_network
+
+SETTINGS = "run.json"
+RUN_SETTINGS = Kind("a run's settings", lambda path: holds_json(path, "config", "drives"))
+
+
+def _is_run(folder: Path) -> bool:
+    """Or a folder of other things, none of which a run would replace."""
+    if (folder / SETTINGS).exists():
+        return RUN_SETTINGS.is_ours(folder / SETTINGS)
+    return not any(folder.glob("checkpoint.p*"))
+
+
+RUN = Kind("a training run", _is_run, shape="folder")
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,7 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> "Run":
         """A run that training has started."""
-        if not (path := folder / "run.json").exists():
+        if not RUN_SETTINGS.matches(path := folder / SETTINGS):
             raise InputError(f"{folder} is not a training run; give the --out folder of train.py")
         stored = json.loads(path.read_text())
         config = from_mapping(TrainConfig, stored["config"], str(path))
@@ -40,7 +55,8 @@ class Run:
                     f"{self.folder} holds a run with other settings or data; choose another --out"
                 )
         stored = {"config": asdict(self.config), "drives": self.drives}
-        (self.folder / "run.json").write_text(json.dumps(stored, indent=1))
+        with replacing(self.folder / SETTINGS, RUN_SETTINGS) as stream:
+            json.dump(stored, stream, indent=1)
 
     @property
     def checkpoint(self) -> Path:
@@ -55,12 +71,14 @@ class Run:
         """The latest state."""
         if not self.checkpoint.exists():
             raise InputError(f"{self.folder} has no checkpoint yet; let train.py run for longer")
-        return dict(torch.load(self.checkpoint, "cpu", weights_only=True))
+        with self.checkpoint.open("rb") as stream:
+            return dict(torch.load(stream, "cpu", weights_only=True))
 
     def write_checkpoint(self, state: dict[str, Any]) -> None:
         """Replace the latest state in one step."""
         part = self.checkpoint.with_suffix(".part")
-        torch.save(state, part)
+        with part.open("wb") as stream:
+            torch.save(state, stream)
         part.replace(self.checkpoint)
 
     def network(self) -> Network:

@@ -1,23 +1,35 @@
 import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 
 import pytest
+from mcap.writer import CompressionType, IndexType, Writer
 from rosbags import rosbag1, rosbag2
 from rosbags.convert import convert
 from support.bags import assert_same_recording, recorded
 
-from cmpr_ros.recordings.bag_files import typestore
+from cmpr_ros.recordings import unpacking
+from cmpr_ros.recordings.bag_files import BagFiles, typestore
 from cmpr_ros.recordings.bag_writer import write_bag
 from cmpr_ros.recordings.discovery import open_recording
+from cmpr_ros.recordings.unpacking import zstd
 
 
-@pytest.mark.parametrize("name", ["drive.db3", "drive.mcap", "drive", "my drive #2?.db3"])
-def test_bare_files_and_folders(sample, tmp_path, name):
-    write_bag(tmp_path / "plain" / (plain := name.replace("#2?", "")), sample.messages())
-    assert_same_recording(
-        open_recording((tmp_path / "plain" / plain).rename(tmp_path / name)), sample
-    )
+@pytest.mark.parametrize("suffix", [".db3", ".mcap", ""])
+@pytest.mark.parametrize("name", ["drive", "my drive #2?", "a%20b", "caf\udce9"])
+def test_bare_files_and_folders_of_any_name(sample, tmp_path, name, suffix):
+    write_bag(path := tmp_path / name / f"{name}{suffix}", sample.messages())
+    assert_same_recording(open_recording(path), sample)
+    assert [*tmp_path.iterdir(), *path.parent.iterdir()] == [path.parent, path]
+
+
+def test_a_folder_that_was_recorded_under_a_latin1_name(sample, tmp_path):
+    write_bag(folder := tmp_path / "drive", sample.messages())
+    (folder / "drive.db3").rename(folder / "caf\udce9_0.db3")
+    metadata = folder / "metadata.yaml"
+    metadata.write_bytes(metadata.read_bytes().replace(b"drive.db3", b"caf\xe9_0.db3"))
+    assert_same_recording(open_recording(folder), sample)
 
 
 def test_a_folder_named_like_a_file_and_without_metadata(sample, tmp_path):
@@ -74,6 +86,127 @@ def test_humble_bag_with_an_unknown_type(sample, tmp_path):
     assert_same_recording(open_recording(path), sample)
 
 
+@pytest.mark.parametrize("encoding", ["unknown", ""])
+def test_a_database_with_an_unknown_schema_encoding(sample, tmp_path, encoding):
+    write_bag(path := tmp_path / "drive.db3", sample.messages())
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "UPDATE message_definitions SET encoding = ?, encoded_message_definition = ''",
+            [encoding],
+        )
+    assert_same_recording(open_recording(path), sample)
+
+
+def as_ros1(message):
+    """There, a header is numbered, and a lens's fields are capitals."""
+    store = typestore(ros1=True)
+
+    def converted(value):
+        if isinstance(value, list):
+            return [converted(each) for each in value]
+        if not hasattr(value, "__msgtype__"):
+            return value
+        names = [name for name, _ in store.fielddefs[value.__msgtype__][1]]
+        return store.types[value.__msgtype__](
+            *(converted(getattr(value, name.lower(), 0)) for name in names)
+        )
+
+    return bytes(store.serialize_ros1(converted(message), message.__msgtype__))
+
+
+def write_mcap(path, messages, profile="ros2", schema_encoding="ros2msg", **layout):
+    """Beside the messages, it has a topic that is not ROS's at all."""
+    ros1, channels = profile == "ros1", {}
+    with path.open("wb") as stream:
+        writer = Writer(stream, **layout)
+        writer.start(profile)
+        writer.add_message(writer.register_channel("/notes", "json", 0), 0, b"{}", 0)
+        for each in messages:
+            kind, data = each.message.__msgtype__, each.serialized()
+            if ros1:
+                data = as_ros1(each.message)
+            if each.topic not in channels:
+                name = kind.replace("/msg/", "/") if ros1 else kind
+                schema = writer.register_schema(name, schema_encoding, b"")
+                encoding = "ros1" if ros1 else "cdr"
+                channels[each.topic] = writer.register_channel(each.topic, encoding, schema)
+            writer.add_message(channels[each.topic], each.stamp + 7, data, each.stamp)
+        writer.finish()
+    return path
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"profile": "ros1", "schema_encoding": "ros1msg"},
+        {"profile": "ros1", "schema_encoding": "ros1msg", "compression": CompressionType.LZ4},
+        {"profile": ""},
+        {"schema_encoding": "unknown"},
+        {"use_chunking": False},
+        {"use_statistics": False},
+        {"index_types": IndexType.NONE, "repeat_channels": False, "repeat_schemas": False},
+    ],
+    ids=str,
+)
+def test_mcap_files_of_other_writers(sample, tmp_path, how):
+    path = write_mcap(tmp_path / "drive.mcap", sample.messages(), **how)
+    assert_same_recording(open_recording(path), sample)
+    arrivals = [arrival for _, arrival, _ in BagFiles([path]).recorded({"/points"})]
+    assert arrivals == [stamp + 7 for stamp in sample.stamps]
+
+
+def test_a_spoilt_chunk_names_the_recovery(sample, tmp_path, refusal):
+    data = bytearray(write_mcap(path := tmp_path / "drive.mcap", sample.messages()).read_bytes())
+    data[5000:5100] = bytes(100)
+    path.write_bytes(data)
+    assert "mcap recover" in refusal("build_map", "--bag", path)
+
+
+def packed_zeros(size, declared):
+    packer = zstd.ZstdCompressor()
+    if declared:
+        packer.set_pledged_input_size(size)
+    return b"".join(packer.compress(bytes(size // 100)) for _ in range(100)) + packer.flush()
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The temporary folder, with the limit lowered to 10 MB."""
+    monkeypatch.setattr(unpacking, "MAX_MESSAGE", 10**7)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    (tmp_path / "scratch").mkdir()
+    return tmp_path / "scratch"
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_file_that_unpacks_past_the_limit(tmp_path, scratch, refusal, declared):
+    (path := tmp_path / "drive.db3.zstd").write_bytes(packed_zeros(2 * 10**7, declared))
+    assert "100 times its size, which is the limit" in refusal("build_map", "--bag", path)
+    assert not any(scratch.iterdir())
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_file_that_unpacks_past_the_free_disk(tmp_path, scratch, refusal, monkeypatch, declared):
+    (path := tmp_path / "drive.mcap.zstd").write_bytes(packed_zeros(5 * 10**6, declared))
+    usage = shutil.disk_usage(scratch)._replace(free=unpacking.KEPT_FREE + 10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert f"in {scratch}; set TMPDIR" in refusal("build_map", "--bag", path)
+    assert not any(scratch.iterdir())
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_message_that_unpacks_past_the_limit(sample, tmp_path, scratch, refusal, declared):
+    write_bag(path := tmp_path / "drive.db3", sample.messages())
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE messages SET data = ?", [packed_zeros(2 * 10**7, declared)])
+    assert "which is the limit" in refusal("build_map", "--bag", path)
+
+
+def test_a_chunk_that_unpacks_past_the_limit(sample, tmp_path, scratch, refusal):
+    path = write_mcap(tmp_path / "drive.mcap", 4 * sample.messages(), chunk_size=10**8)
+    assert "which is the limit" in refusal("build_map", "--bag", path)
+
+
 @pytest.fixture
 def split(sample, tmp_path):
     """Parts 0 to 11, so that their order is not that of their names."""
@@ -113,9 +246,3 @@ def test_a_bag_with_an_open_journal_is_not_read_in_part(sample, tmp_path, refusa
     write_bag(tmp_path / "drive.db3", sample.messages())
     shutil.copy(tmp_path / "drive.db3", tmp_path / "drive.db3-wal")
     assert "wal_checkpoint" in refusal("build_map", "--bag", tmp_path / "drive.db3")
-
-
-def test_a_bag_is_never_overwritten(tmp_path, refusal):
-    (tmp_path / "drive.db3").write_text("mine")
-    assert "exists already" in refusal("simulate", "--out", tmp_path / "drive.db3")
-    assert (tmp_path / "drive.db3").read_text() == "mine"
