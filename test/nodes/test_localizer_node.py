@@ -194,11 +194,47 @@ def test_replay_scores_the_live_node(robot, town, tmp_path):
     assert found["recall"]["10m"]["R@1"] >= 0.9
 
 
+def test_replay_gives_no_recall_by_a_map_that_the_node_has_not_loaded(
+    robot, town, sample, tmp_path
+):
+    started(robot, shutil.copytree(town / "map", tmp_path / "map"))
+    recorded(bag := tmp_path / "b.db3", sample.messages())
+    cmpr_ros.build_map(bag, out=tmp_path / "map", spacing=6)
+    for words in ("call the node's reload_map", "recall (chance)"):
+        replay = robot.start("replay", "--bag", bag, "--rate", 0, "--json", tmp_path / "m.json")
+        assert replay.process.wait(120) == 0, replay.output
+        assert words in replay.output
+        assert robot.call("/cmpr_localizer/reload_map").success
+
+
+def test_replay_counts_empty_answers_as_misses(robot, town, sample, tmp_path):
+    started(robot, town / "map", single=True)
+    dark = [
+        replace(each, message=image_message(each.stamp, 0 * sample.image.pixels))
+        if each.topic == "image"
+        else each
+        for each in sample.messages("points")
+    ]
+    recorded(bag := tmp_path / "b.db3", dark)
+    replay = robot.start("replay", "--bag", bag, "--rate", 0, "--json", tmp_path / "m.json")
+    assert replay.process.wait(120) == 0, replay.output
+    assert json.loads((tmp_path / "m.json").read_text())["recall"]["10m"]["R@10"] == 0
+
+
+def test_a_map_below_a_latin1_home(robot, town, sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "ren\udce9"))
+    shutil.copytree(town / "map", home / "map")
+    node = started(robot, "~/map")
+    assert len(play(robot, camera(sample))[-1]) == 10
+    node.stop()
+
+
 @pytest.mark.parametrize(
     ("parameters", "words"),
     [
         ({"top_kk": 3}, "did you mean 'top_k'"),
         ({"top_k": "many"}, "a whole number"),
+        ({"map": "caf\udce9"}, "ROS takes only UTF-8"),
         ({}, "make one with build_map"),
     ],
 )
