@@ -1,5 +1,6 @@
 """The rule for every output: it replaces only its own kind, and never an input."""
 
+import errno
 import itertools
 import logging
 import os
@@ -92,7 +93,12 @@ def staged(path: Path, kind: Kind) -> Iterator[Path]:
     require_safe([Output("", path, kind)])
     (target := _real(path)).parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=STAGING) as scratch:
-        yield (part := Path(scratch, "new"))
+        try:
+            yield (part := Path(scratch, "new"))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise InputError(f"the disk is too full for {path}; choose another place") from error
         _require_own(str(path), target, kind)  # Something may have been put there since.
         if not _is_vacant(target) and not kind.matches(target):
             _keep_copy(target)

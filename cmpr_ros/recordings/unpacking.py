@@ -14,9 +14,9 @@ else:
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 LONGEST_HEADER = 18
 MAX_MESSAGE = 10**9
-"""Bytes of one unpacked message, or of one chunk of them. A smaller file always unpacks."""
-MAX_RATIO = 100
-"""Of a larger file's unpacked size to its packed one. Scans and images give 2 to 10."""
+"""Bytes of one unpacked message, or of one chunk of them."""
+SMALL_FILE, MAX_RATIO = 100 * 10**6, 100
+"""A file may unpack to this many bytes, or this many times its size. KITTI's data gives 1.5."""
 KEPT_FREE = 100 * 10**6
 """Bytes that unpacking leaves on the disk."""
 
@@ -24,13 +24,13 @@ KEPT_FREE = 100 * 10**6
 def unpack_file(packed: Path, unpacked: Path) -> None:
     """Refuses at once where the header gives the size, and otherwise on reaching a limit."""
     size = packed.stat().st_size
-    limit = max(MAX_MESSAGE, MAX_RATIO * size)
+    limit = max(SMALL_FILE, MAX_RATIO * size)
     room = max(shutil.disk_usage(unpacked.parent).free - KEPT_FREE, 0)
 
     def require_fits(needed: int) -> None:
         if needed > limit:
             raise InputError(
-                f"{packed} unpacks to over {MAX_MESSAGE / 1e9:g} GB and {MAX_RATIO} times its "
+                f"{packed} unpacks to over {SMALL_FILE / 1e6:g} MB and {MAX_RATIO} times its "
                 "size, which is the limit; if you trust it, unpack it with 'zstd -d'"
             )
         if needed > room:

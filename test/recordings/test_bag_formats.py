@@ -171,8 +171,9 @@ def packed_zeros(size, declared):
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    """The temporary folder, with the limit lowered to 10 MB."""
+    """The temporary folder, with the limits lowered to 10 MB."""
     monkeypatch.setattr(unpacking, "MAX_MESSAGE", 10**7)
+    monkeypatch.setattr(unpacking, "SMALL_FILE", 10**7)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
     (tmp_path / "scratch").mkdir()
     return tmp_path / "scratch"
