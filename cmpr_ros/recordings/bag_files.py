@@ -107,8 +107,14 @@ class BagFiles:
         """The decoded messages of some topics, in the order of recording."""
         return ((topic, message) for topic, _, message in self.recorded(topics))
 
-    def recorded(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
-        """The same, each with its time of arrival in nanoseconds, as the bag logged it."""
+    def recorded(
+        self, topics: Collection[str], share: float = 0
+    ) -> Iterator[tuple[str, int, Message]]:
+        """The same, each with its time of arrival in nanoseconds, as the bag logged it.
+
+        The first `share` of the bag's time is passed over without being read.
+        """
+        start = self._time_at(share) if share else None
         for part, storage in self._storages.items():
             wanted = {
                 number: (_topic(channel), channel.encoding == "ros1")
@@ -116,7 +122,7 @@ class BagFiles:
                 if channel.count and _topic(channel) in topics
             }
             with _refusing_damage(part):
-                for number, arrival, data in storage.rows(wanted) if wanted else ():
+                for number, arrival, data in storage.rows(wanted, start) if wanted else ():
                     topic, ros1 = wanted[number]
                     store = typestore(ros1)
                     if not ros1 and data[:4] == ZSTD_MAGIC:
@@ -126,6 +132,15 @@ class BagFiles:
                         yield topic, arrival, decode(data, self.types[topic])
                     except SerdeError as error:
                         raise InputError(f"{part}: a message on {topic} is damaged") from error
+
+    def _time_at(self, share: float) -> int:
+        ends: list[int] = []
+        for part, storage in self._storages.items():
+            if any(channel.count for channel in storage.channels.values()):
+                with _refusing_damage(part):
+                    ends += storage.span()
+        first, last = min(ends, default=0), max(ends, default=0)
+        return first + int(share * (last - first))
 
 
 def _open(part: Path, stack: ExitStack) -> Storage:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -42,8 +43,11 @@ class Storage(Protocol):
 
     channels: dict[int, Channel]
 
-    def rows(self, channels: Collection[int]) -> Iterator[Row]:
-        """The messages of some channels, in the order of recording."""
+    def rows(self, channels: Collection[int], start: int | None) -> Iterator[Row]:
+        """The messages of some channels, in the order of recording, from a time if given."""
+
+    def span(self) -> tuple[int, int]:
+        """The first and the last time of arrival, in a file that has messages."""
 
     def writer(self) -> str:
         """What the file says that it was written by."""
@@ -66,12 +70,20 @@ class Database:
             for number, topic, kind, encoding in topics
         }
 
-    def rows(self, channels: Collection[int]) -> Iterator[Row]:
+    def rows(self, channels: Collection[int], start: int | None) -> Iterator[Row]:
         return self._database.execute(
             "SELECT topic_id, timestamp, data FROM messages "
-            f"WHERE topic_id IN ({','.join('?' * len(channels))}) ORDER BY timestamp",
+            f"WHERE topic_id IN ({','.join('?' * len(channels))}) "
+            f"{'' if start is None else f'AND timestamp >= {start:d}'} ORDER BY timestamp",
             list(channels),
         )
+
+    def span(self) -> tuple[int, int]:
+        first, last = (
+            self._database.execute(f"SELECT {end}(timestamp) FROM messages").get
+            for end in ("min", "max")
+        )
+        return first, last
 
     def writer(self) -> str:
         if not self._database.execute("PRAGMA table_info(schema)").fetchall():
@@ -105,14 +117,25 @@ class Mcap:
             for number, channel in channels.items()
         }
 
-    def rows(self, channels: Collection[int]) -> Iterator[Row]:
+    def rows(self, channels: Collection[int], start: int | None) -> Iterator[Row]:
         topics = {self.channels[number].topic for number in channels}
         with self._path.open("rb") as stream:
             # Without an index, sorting by time would hold the whole file in memory.
             reader = self._reader if self._indexed else NonSeekingReader(stream, validate_crcs=True)
-            for _, channel, message in reader.iter_messages(topics, log_time_order=self._indexed):
+            found = reader.iter_messages(topics, starting_at=start, log_time_order=self._indexed)
+            for _, channel, message in found:
                 if channel.id in channels:
                     yield channel.id, message.log_time, message.data
+
+    def span(self) -> tuple[int, int]:
+        if (summary := self._reader.get_summary()) and (known := summary.statistics):
+            return known.message_start_time, known.message_end_time
+        return self._surveyed_span
+
+    @cached_property
+    def _surveyed_span(self) -> tuple[int, int]:
+        arrivals = [arrival for _, arrival, _ in self.rows(self.channels, None)]
+        return min(arrivals), max(arrivals)
 
     def writer(self) -> str:
         return self._reader.get_header().library
@@ -148,9 +171,13 @@ class Ros1Bag:
             for each in self._reader.connections
         }
 
-    def rows(self, channels: Collection[int]) -> Iterator[Row]:
+    def rows(self, channels: Collection[int], start: int | None) -> Iterator[Row]:
         wanted = [each for each in self._reader.connections if each.id in channels]
-        return ((each.id, arrival, data) for each, arrival, data in self._reader.messages(wanted))
+        found = self._reader.messages(wanted, start)
+        return ((each.id, arrival, data) for each, arrival, data in found)
+
+    def span(self) -> tuple[int, int]:
+        return self._reader.start_time, self._reader.end_time - 1
 
     def writer(self) -> str:
         return ""

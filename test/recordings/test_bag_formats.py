@@ -54,6 +54,10 @@ def test_zstd(sample, tmp_path, mode):
     assert_same_recording(open_recording(tmp_path / "drive"), sample)
 
 
+def second_half(parts):
+    return [arrival for _, arrival, _ in BagFiles(parts).recorded({"/points"}, share=0.5)]
+
+
 def test_ros1(sample, tmp_path):
     write_bag(tmp_path / "drive", sample.messages())
     convert(
@@ -73,6 +77,7 @@ def test_ros1(sample, tmp_path):
     with rosbag1.Reader(tmp_path / "drive.bag") as reader:
         assert reader.message_count == len(sample.messages())
     assert_same_recording(open_recording(tmp_path / "drive.bag"), sample)
+    assert second_half([tmp_path / "drive.bag"]) == sample.stamps[3:]
 
 
 def test_humble_bag_with_an_unknown_type(sample, tmp_path):
@@ -120,7 +125,8 @@ def write_mcap(path, messages, profile="ros2", schema_encoding="ros2msg", **layo
     with path.open("wb") as stream:
         writer = Writer(stream, **layout)
         writer.start(profile)
-        writer.add_message(writer.register_channel("/notes", "json", 0), 0, b"{}", 0)
+        notes = writer.register_channel("/notes", "json", 0)
+        writer.add_message(notes, messages[0].stamp, b"{}", 0)
         for each in messages:
             kind, data = each.message.__msgtype__, each.serialized()
             if ros1:
@@ -153,6 +159,7 @@ def test_mcap_files_of_other_writers(sample, tmp_path, how):
     assert_same_recording(open_recording(path), sample)
     arrivals = [arrival for _, arrival, _ in BagFiles([path]).recorded({"/points"})]
     assert arrivals == [stamp + 7 for stamp in sample.stamps]
+    assert second_half([path]) == arrivals[3:]
 
 
 def test_a_spoilt_chunk_names_the_recovery(sample, tmp_path, refusal):
@@ -220,6 +227,7 @@ def split(sample, tmp_path):
 
 def test_split_bag(sample, split):
     assert_same_recording(open_recording(split), sample)
+    assert second_half(open_recording(split).files()) == sample.stamps[3:]
 
 
 def test_one_part_says_so_and_has_the_first_parts_mounts(sample, tmp_path, caplog):
