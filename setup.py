@@ -27,7 +27,6 @@ setup(
     packages=find_packages(include=["cmpr_ros*"]),
     install_requires=[line.partition("#")[0].strip() for line in REQUIREMENTS],
     extras_require={
-        "odometry": ["small_gicp>=1.0"],
         "video": ["av"],
         "gpu": ["onnxruntime-gpu>=1.18"],
         "ray": ["ray>=2.10"],

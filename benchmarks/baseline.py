@@ -6,10 +6,10 @@ import torch
 from scipy.spatial import KDTree
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.sensors import Camera, Scan
 from cmpr_ros.geometry.transforms import apply, invert
 from cmpr_ros.networks.backbone import BackboneSettings
 from cmpr_ros.networks.whole_view import ViewEncoder, standardised
-from cmpr_ros.recordings.recording import Camera, Scan
 from cmpr_ros.views.camera import ViewCamera
 
 DIAMOND = (np.abs(np.mgrid[-2:3, -2:3]).sum(axis=0) <= 2).astype(np.uint8)

@@ -9,11 +9,11 @@ import numpy as np
 from benchmarks import baseline, city
 from benchmarks.inputs import Inputs, Rows, milliseconds
 from cmpr_ros.api import Localizer, open_recording
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.localization.retrieval import Match, retrieve
 from cmpr_ros.mapping.index import build_index
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.parallel import on_one_thread
-from cmpr_ros.recordings.recording import Image
 
 PLACES = 5000
 

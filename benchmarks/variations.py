@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.sensors import Image, Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import apply, from_euler, invert, rigid
-from cmpr_ros.recordings.recording import Image, Poses, Reading, Recording, Scan, T
+from cmpr_ros.recordings.recording import Poses, Reading, Recording, T
 
 
 def _same(data: T) -> T:

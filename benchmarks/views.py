@@ -8,7 +8,7 @@ import faiss
 from benchmarks import baseline
 from benchmarks.inputs import Inputs, Rows, milliseconds
 from cmpr_ros.api import build_map, open_recording
-from cmpr_ros.recordings.recording import Camera, Scan
+from cmpr_ros.geometry.sensors import Camera, Scan
 
 
 def run(inputs: Inputs) -> Rows:

@@ -8,6 +8,7 @@ from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.localization.results import Candidate, Result
 from cmpr_ros.localization.settings import LocalizerSettings
@@ -16,7 +17,7 @@ from cmpr_ros.mapping.fleet import build_on_ray
 from cmpr_ros.mapping.settings import DEFAULT_MAP, MapSettings
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.recordings import discovery
-from cmpr_ros.recordings.recording import Camera, Image, Recording, RecordingSettings
+from cmpr_ros.recordings.recording import Recording, RecordingSettings
 from cmpr_ros.settings import split_settings
 
 __all__ = [

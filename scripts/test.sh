@@ -8,6 +8,6 @@ unset AMENT_PREFIX_PATH
 python=$(choose_python)
 make_venv "$python" "$root/.venv-test"
 install_into "$root/.venv-test" --requirement test/requirements.txt \
-  --editable '.[test,odometry,video,ray,train,papers]'
+  --editable '.[test,video,ray,train,papers]'
 .venv-test/bin/python test/install_tf2_msgs.py
 exec .venv-test/bin/python -m pytest "$@"

@@ -65,7 +65,9 @@ def _results(args: argparse.Namespace) -> Iterator[Result]:
 
     localizer = open_localizer(**options(args, LocalizerSettings, ModelSettings))
     for file in args.image or ():
-        yield localizer.locate(read_image_file(file, args.calibration, args.fov))
+        yield localizer.locate(
+            read_image_file(file, args.calibration, args.fov, args.rectification)
+        )
     if args.recording:
         recording = open_recording(args.recording, settings(args, RecordingSettings))
         odometry = None if args.single else recording.odometry()

@@ -13,6 +13,7 @@ import onnxruntime
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.file_names import plainly_named
 
 log = logging.getLogger(__name__)
 PROVIDERS = {
@@ -58,7 +59,8 @@ def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSess
         cache.mkdir(parents=True, exist_ok=True)
         engine = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
         providers.insert(0, (PROVIDERS["tensorrt"], engine))
-    return onnxruntime.InferenceSession(path, options, providers=providers)
+    with plainly_named(path.parent) as folder:
+        return onnxruntime.InferenceSession(folder / path.name, options, providers=providers)
 
 
 def _gpu_remedy() -> str:

@@ -19,7 +19,12 @@ def evaluate(
     report: Path | None = None,
 ) -> Metrics:
     """Localize a recording's images, and compare with its poses."""
-    protocol = Protocol(localizer.map, recording, recording.poses(), localizer.single)
+    protocol = Protocol(
+        localizer.map,
+        recording,
+        recording.poses_in(localizer.map.manifest.world.frame),
+        localizer.single,
+    )
     queries, gallery = [], Gallery()
     localizer.warm_up()
     for query, image in protocol.run(localizer):

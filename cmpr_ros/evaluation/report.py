@@ -17,9 +17,9 @@ from cmpr_ros.evaluation.metrics import (
     recall_at,
 )
 from cmpr_ros.evaluation.queries import Query
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.geometry.transforms import distance
 from cmpr_ros.localization.localizer import Localizer
-from cmpr_ros.recordings.recording import Image
 from cmpr_ros.views.pictures import encoded
 
 EXAMPLES = 4

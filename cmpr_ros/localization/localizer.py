@@ -14,8 +14,10 @@ from cmpr_ros.encoding.codes import ImageCode
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 from cmpr_ros.localization.drawing import ONE_PLACE
+from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.reranking import SHORTLIST, rerank
 from cmpr_ros.localization.results import Candidate, Result, robot_covariance
 from cmpr_ros.localization.retrieval import Match, match_at, retrieve
@@ -25,7 +27,6 @@ from cmpr_ros.localization.verification import KEYFRAME_REACH, Fit, Hypothesis, 
 from cmpr_ros.localization.visual_odometry import VisualOdometry
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.parallel import on_one_thread
-from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.views.image_view import ImageView, ImageViewer
 from cmpr_ros.views.layout import cell_camera
 from cmpr_ros.views.pictures import beside
@@ -58,6 +59,11 @@ class Localizer:
         self._cells = cell_camera(model.manifest.camera)
         self._tracker = Tracker(model.manifest.trust, len(stored))
         self._odometry = VisualOdometry(model.manifest.camera)
+
+    def set_prior(self, prior: Prior) -> None:
+        """Start anew, from where the robot is thought to be."""
+        self.reset()
+        self._prior = prior
 
     def reset(self) -> None:
         """Forget where the robot was."""

@@ -32,6 +32,8 @@ class Result:
     """Why there is no fix."""
     of_camera: bool = False
     """The poses are those of the camera's optical frame, since its mount is unknown."""
+    camera: str = ""
+    """The name of the image's camera."""
 
     def to_json(self) -> dict[str, object]:
         """One line of the output of `localize`."""

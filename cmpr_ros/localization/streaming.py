@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.localization.results import Result
-from cmpr_ros.recordings.recording import Image, Poses, Recording
+from cmpr_ros.recordings.recording import Poses, Recording
 
 log = logging.getLogger(__name__)
 PATIENCE = 10

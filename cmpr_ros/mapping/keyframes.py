@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import PoseAt, Scan
 from cmpr_ros.geometry.trajectory import time_range
 from cmpr_ros.geometry.transforms import angle_between, distance
 from cmpr_ros.recordings.pose_check import NEAREST, PoseCheck, posed_cloud, refusal
-from cmpr_ros.recordings.recording import PoseAt, Poses, Reading, Recording, Scan
+from cmpr_ros.recordings.recording import Poses, Reading, Recording
 from cmpr_ros.views.cloud import Cloud
 
 TURN = math.radians(60)

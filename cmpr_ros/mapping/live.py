@@ -5,13 +5,14 @@ import time
 from pathlib import Path
 
 from cmpr_ros.encoding.model import Model
+from cmpr_ros.geometry.sensors import PoseAt, Scan
 from cmpr_ros.mapping.builder import MapBuilder
 from cmpr_ros.mapping.keyframes import Keyframe, KeyframePicker
 from cmpr_ros.mapping.manifest import MANIFEST, World
 from cmpr_ros.mapping.packing import pack_keyframe
 from cmpr_ros.mapping.settings import MapSettings
 from cmpr_ros.mapping.workspace import Workspace
-from cmpr_ros.recordings.recording import PoseAt, Reading, Scan
+from cmpr_ros.recordings.recording import Reading
 
 
 class LiveMap:

@@ -12,9 +12,10 @@ from sensor_msgs.msg import Image as ImageMessage
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.nodes.inputs import Input, LiveRobot
 from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, stamp_of
-from cmpr_ros.recordings.recording import Image, RecordingSettings
+from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.recordings.robot import DEPTH_SLACK, Robot
 from cmpr_ros.recordings.stamps import STUCK, StampClock
 from cmpr_ros.recordings.video import VideoDecoder

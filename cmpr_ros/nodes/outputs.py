@@ -9,12 +9,12 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.geometry.transforms import to_pose
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.localization.results import Result
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.nodes import conversions
-from cmpr_ros.recordings.recording import Image
 
 MAP_POINTS = 500_000
 

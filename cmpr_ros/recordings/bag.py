@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError, NoPosesError
+from cmpr_ros.geometry.sensors import Image, Scan
 from cmpr_ros.geometry.transforms import UP
 from cmpr_ros.recordings.bag_files import BagFiles, all_parts
 from cmpr_ros.recordings.base_frame import find_base
@@ -27,12 +28,10 @@ from cmpr_ros.recordings.pose_files import poses_of, read_pose_file
 from cmpr_ros.recordings.pose_sources import TF, path, pose_sources, require_one_path
 from cmpr_ros.recordings.recording import (
     SIMULATION_TOPIC,
-    Image,
     Poses,
     Reading,
     Recording,
     RecordingSettings,
-    Scan,
 )
 from cmpr_ros.recordings.robot import DEPTH_SLACK, PoseTopic, Robot
 from cmpr_ros.recordings.stamps import STUCK, StampClock

@@ -10,11 +10,11 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import pinhole
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.geometry.transforms import from_pose, from_rows
 from cmpr_ros.recordings.calibration_files import read_mapping
 from cmpr_ros.recordings.images import read_image
 from cmpr_ros.recordings.optics import Optics
-from cmpr_ros.recordings.recording import Camera, Image
 
 SPELLINGS = {
     "image_width": ("width",),
@@ -170,7 +170,7 @@ def _mount(content: dict[str, Any], key: str) -> Array | None:
         return None
     numbers = _numbers(content, key, (7, 12, 16))
     if len(numbers) == 7:
-        matrix, proper = from_pose(numbers), abs(np.linalg.norm(numbers[3:]) - 1) < 0.02
+        matrix, proper = from_pose(numbers), bool(abs(np.linalg.norm(numbers[3:]) - 1) < 0.02)
     else:
         matrix = from_rows(numbers)
         proper = np.allclose(matrix[:3, :3] @ matrix[:3, :3].T, np.eye(3), atol=0.02)

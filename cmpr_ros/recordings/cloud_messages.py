@@ -4,9 +4,9 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.recordings.messages import Message, stamp_of
-from cmpr_ros.recordings.recording import Scan
 
 MAX_POINTS = 20_000_000
 FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))

@@ -11,19 +11,12 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Camera, Image, Scan
 from cmpr_ros.geometry.trajectory import SECOND, Trajectory
 from cmpr_ros.recordings.calibration import read_calibration
 from cmpr_ros.recordings.images import read_image
 from cmpr_ros.recordings.pose_files import poses_of, read_pose_file
-from cmpr_ros.recordings.recording import (
-    Camera,
-    Image,
-    Poses,
-    Reading,
-    Recording,
-    RecordingSettings,
-    Scan,
-)
+from cmpr_ros.recordings.recording import Poses, Reading, Recording, RecordingSettings
 
 
 @dataclass(frozen=True)

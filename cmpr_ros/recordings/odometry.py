@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.trajectory import SECOND, Trajectory
-from cmpr_ros.geometry.transforms import apply, distance, invert, rigid, to_pose
+from cmpr_ros.geometry.transforms import angle_between, apply, distance, invert, rigid, to_pose
 from cmpr_ros.parallel import cores
 from cmpr_ros.recordings.placement import LEAST_POINTS
 from cmpr_ros.recordings.pose_files import poses_of
@@ -17,11 +17,11 @@ from cmpr_ros.recordings.recording import Poses, Recording
 from cmpr_ros.views.cloud import base_from_cloud, to_cloud
 
 OWN_ORIGIN = "odometry of"
-VOXEL = 0.5
+VOXEL = 0.7
 FIRST_GUESSES = (0.0, 1.5, -1.5, 3.0, -3.0)
 """Metres ahead that are tried for the first step, when the speed is still unknown."""
-KEPT_EVERY, KEPT = 2.0, 10
-"""Metres between the scans that go into the map, and how many it holds."""
+KEPT_EVERY, KEPT_TURN, KEPT = 4.0, 0.35, 10
+"""Metres or radians between the scans that go into the map, and how many it holds."""
 
 
 def estimate_poses(recording: Recording, max_gap: float) -> Poses:
@@ -69,7 +69,11 @@ class _Odometer:
                 step = invert(self._pose) @ pose
                 turn = cv2.Rodrigues(step[:3, :3])[0].ravel()
                 self._velocity = np.append(step[:3, 3], turn) * SECOND / (stamp - self._stamp)
-        if self._kept_at is None or distance(pose, self._kept_at) > KEPT_EVERY:
+        if (
+            self._kept_at is None
+            or distance(pose, self._kept_at) > KEPT_EVERY
+            or angle_between(pose, self._kept_at) > KEPT_TURN
+        ):
             self._kept.append(apply(pose @ base_from_cloud, cloud.points()[:, :3]))
             self._map, self._tree = small_gicp.preprocess_points(
                 np.concatenate(self._kept), VOXEL, num_threads=cores()

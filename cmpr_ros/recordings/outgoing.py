@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.sensors import Image, Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import to_pose
 from cmpr_ros.parallel import cores, in_threads
 from cmpr_ros.recordings.bag_files import typestore
 from cmpr_ros.recordings.messages import CAMERA_INFO, CLOUD, IMAGE, ODOMETRY, TRANSFORMS, Message
-from cmpr_ros.recordings.recording import Image, Poses, Reading, Scan, T
+from cmpr_ros.recordings.recording import Poses, Reading, T
 
 CAMERA_FRAME, LIDAR_FRAME = "camera_optical", "lidar"
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from cmpr_ros.recordings.recording import Image, Reading, Recording, Scan
+from cmpr_ros.geometry.sensors import Image, Scan
+from cmpr_ros.recordings.recording import Reading, Recording
 
 
 def nearest_scans(recording: Recording) -> Iterator[tuple[Reading[Image], Reading[Scan]]]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cmpr_ros.arrays import Array
+from cmpr_ros.geometry.sensors import Scan
 from cmpr_ros.geometry.transforms import UP, apply, rigid
 from cmpr_ros.geometry.viewpoint import find_up, find_viewpoint
-from cmpr_ros.recordings.recording import Scan
 
 ROOF = 1.7 * UP
 """Where a LiDAR usually is, above a frame on the road."""

@@ -9,10 +9,11 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.registration import NO_FIT, Misfit, Outline
+from cmpr_ros.geometry.sensors import PoseAt, Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import distance, invert
 from cmpr_ros.recordings.placement import LEAST_POINTS
-from cmpr_ros.recordings.recording import PoseAt, Poses, Reading, Recording, Scan
+from cmpr_ros.recordings.recording import Poses, Reading, Recording
 from cmpr_ros.views.cloud import Cloud, base_from_cloud, to_cloud
 
 NEAREST, STRIDE, FARTHEST = 2.5, 6.0, 15.0

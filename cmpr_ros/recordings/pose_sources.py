@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from cmpr_ros.errors import InputError, NoPosesError
+from cmpr_ros.geometry.sensors import PoseAt
 from cmpr_ros.geometry.trajectory import SECOND, Trajectory
-from cmpr_ros.recordings.recording import POSE_REMEDY, PoseAt, Poses
+from cmpr_ros.recordings.recording import POSE_REMEDY, Poses
 from cmpr_ros.recordings.robot import PoseTopic, Robot
 
 TF = "/tf"

@@ -10,6 +10,7 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.frames import FrameTree
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Camera, Image, Scan
 from cmpr_ros.geometry.trajectory import Trajectory
 from cmpr_ros.geometry.transforms import UP, invert, rigid
 from cmpr_ros.recordings.calibration import read_calibration
@@ -18,7 +19,7 @@ from cmpr_ros.recordings.image_messages import decode_depth, decode_image
 from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, pose_of, stamp_of
 from cmpr_ros.recordings.optics import as_published, optics_of
 from cmpr_ros.recordings.placement import Placement, find_placement
-from cmpr_ros.recordings.recording import Camera, Image, RecordingSettings, Scan
+from cmpr_ros.recordings.recording import RecordingSettings
 
 log = logging.getLogger(__name__)
 DEPTH_SLACK = 20_000_000

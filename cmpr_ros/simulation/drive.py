@@ -10,19 +10,17 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.lens import pinhole
+from cmpr_ros.geometry.sensors import Camera, Image, Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, rigid
 from cmpr_ros.recordings.bag_writer import write_bag
 from cmpr_ros.recordings.outgoing import Outgoing, build, loaded_ahead, outgoing
 from cmpr_ros.recordings.recording import (
     SIMULATION_TOPIC,
-    Camera,
-    Image,
     Poses,
     Reading,
     Recording,
     RecordingSettings,
-    Scan,
 )
 from cmpr_ros.simulation.sensors import take_image, take_scan
 from cmpr_ros.simulation.settings import LIGHTS, PassSettings

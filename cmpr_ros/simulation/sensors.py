@@ -8,7 +8,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.lens import Lens
-from cmpr_ros.recordings.recording import Scan
+from cmpr_ros.geometry.sensors import Scan
 from cmpr_ros.simulation.raycast import cast
 from cmpr_ros.simulation.settings import Light
 from cmpr_ros.simulation.town import Town

@@ -17,6 +17,7 @@ from cmpr_ros.encoding.manifest import Trust
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.geometry.transforms import distance, invert, rigid, yaw_of
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.localization.verification import Hypothesis
@@ -25,7 +26,6 @@ from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.packing import pack_scan, place_of
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.mapping.workspace import Workspace
-from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.training.corpus import Corpus
 from cmpr_ros.training.frames import Frame
 from cmpr_ros.views.cloud import STEP

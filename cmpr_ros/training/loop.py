@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from cmpr_ros.errors import InputError
+from cmpr_ros.file_names import plainly_named
 from cmpr_ros.parallel import cores
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.training.config import TrainConfig
@@ -57,7 +58,8 @@ def train(
                 run.save()
             corpus = run.corpus()
             examples = make_examples(config, corpus, out / "cache")
-        _optimise(run, corpus, examples, rank, device)
+        with plainly_named(out) as folder:  # For TensorBoard.
+            _optimise(replace(run, folder=folder), corpus, examples, rank, device)
 
 
 def is_first_rank() -> bool:

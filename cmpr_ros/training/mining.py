@@ -11,9 +11,9 @@ from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.camera_depth import open_camera_depth
 from cmpr_ros.encoding.paper_models import DXPR_NEIGHBOURS
 from cmpr_ros.encoding.settings import ModelSettings
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 from cmpr_ros.parallel import cores, in_threads
-from cmpr_ros.recordings.recording import Camera, Image
 from cmpr_ros.training.config import TrainConfig
 from cmpr_ros.training.depth_models import write_depth_model
 from cmpr_ros.training.frames import FrameStore

@@ -7,8 +7,8 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
+from cmpr_ros.geometry.sensors import PoseAt, Scan
 from cmpr_ros.geometry.transforms import apply, invert, levelled
-from cmpr_ros.recordings.recording import PoseAt, Scan
 
 MIN_RANGE, MAX_RANGE = 1.0, 120.0
 STEP = 0.02

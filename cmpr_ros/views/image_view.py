@@ -9,8 +9,8 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, UP, from_euler, invert, levelled
-from cmpr_ros.recordings.recording import Image
 from cmpr_ros.views.camera import ViewCamera
 
 

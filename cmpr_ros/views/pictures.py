@@ -5,8 +5,8 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.geometry.transforms import apply
-from cmpr_ros.recordings.recording import Image
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.cloud import Cloud
 from cmpr_ros.views.scan_view import render

@@ -272,6 +272,11 @@ def test_a_map_and_its_drive_with_latin1_names(cli, refusal):
     assert "does not exist" in refusal("inspect", "\udce9.db3")
 
 
+def test_a_model_with_a_latin1_name(cli):
+    model = shutil.copytree(ROOT / "models/default", "mod\udce8le")
+    assert "of 6 images" in cli(*words("poses.jsonl"), "poses.jsonl", "--model", model)
+
+
 def test_the_demo_checks_its_files_even_in_its_own_folder(harmless):
     Path(".cmpr_ros_demo").touch()
     Path("b.db3").rename("camera.db3")

@@ -158,20 +158,6 @@ def test_one_bad_frame_costs_one_line(town, sample, tmp_path, cli):
     assert "h264" in lines[0]["reason"]
 
 
-def test_a_failure_keeps_the_earlier_output(town, tmp_path, refusal):
-    (tmp_path / "out.jsonl").write_text("earlier")
-    assert "no camera topic" in refusal(
-        "localize",
-        "--map",
-        town / "map",
-        "--bag",
-        town / "lidar.db3",
-        "--out",
-        tmp_path / "out.jsonl",
-    )
-    assert (tmp_path / "out.jsonl").read_text() == "earlier"
-
-
 def test_asking_for_more_candidates_leaves_the_first_as_they_are(town, single, sample):
     many = cmpr_ros.open_localizer(town / "map", single=True, top_k=len(single.map))
     first, same = (each.locate(sample.image).candidates[0] for each in (single, many))

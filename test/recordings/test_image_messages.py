@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.recordings.image_messages import ENCODINGS, decode_depth, decode_image, decode_lens
 from cmpr_ros.recordings.messages import COMPRESSED_IMAGE
 from cmpr_ros.recordings.outgoing import build, header, image_message, info_message
-from cmpr_ros.recordings.recording import Camera, Image, RecordingSettings
+from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.recordings.robot import Robot
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.image_view import ImageViewer
