@@ -1,6 +1,7 @@
 """The Python API. Keyword arguments have the names of the commands' options."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.sensors import Camera, Image
 from cmpr_ros.localization.localizer import Localizer
+from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.results import Candidate, Result
 from cmpr_ros.localization.settings import LocalizerSettings
 from cmpr_ros.mapping.building import build_from_paths
@@ -21,7 +23,7 @@ from cmpr_ros.recordings.recording import Recording, RecordingSettings
 from cmpr_ros.settings import split_settings
 
 __all__ = [
-    "Camera", "Candidate", "Image", "InputError", "Lens", "Localizer", "Map", "Result",
+    "Camera", "Candidate", "Image", "InputError", "Lens", "Localizer", "Map", "Prior", "Result",
     "build_map", "open_localizer", "open_recording",
 ]  # fmt: skip
 
@@ -52,8 +54,12 @@ def build_map(
 
 
 def open_localizer(map: str | Path = DEFAULT_MAP, **options: Any) -> Localizer:
-    """A localizer in a map."""
+    """A localizer in a map. `prior` is 'X,Y,RADIUS', or those three numbers."""
+    if not isinstance(prior := options.get("prior") or "", str):
+        prior = ",".join(map(str, astuple(prior) if isinstance(prior, Prior) else prior))
     settings, model = split_settings(
-        {"map": map, **options}, "open_localizer", LocalizerSettings, ModelSettings
+        {"map": map, **options, "prior": prior}, "open_localizer", LocalizerSettings, ModelSettings
     )
-    return Localizer(Map(settings.map), load_model(model), settings.top_k, settings.single)
+    localizer = Localizer(Map(settings.map), load_model(model), settings.top_k, settings.single)
+    localizer.set_prior(Prior.parse(settings.prior))
+    return localizer

@@ -1,36 +1,39 @@
-"""A model folder's manifest: all that is needed to prepare its inputs and trust its outputs."""
+"""A model folder's manifest: all that is needed to prepare its inputs and weigh its outputs."""
 
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.settings import from_mapping
 from cmpr_ros.views.camera import ViewCamera
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 GRAPH_SUFFIXES = (".onnx", ".weights")
 
 
 @dataclass(frozen=True)
-class Trust:
-    """How far to believe a pose, fitted at export on places that the model was not trained on."""
+class Likelihood:
+    """The filter's parameters, fitted at export on places that the model was not trained on."""
 
     weights: tuple[float, ...] = ()
-    """With `bias`, these turn a pose's evidence into the log-odds that its place is right."""
+    """With `bias`, these turn a pose's statistics into its log-likelihood ratio."""
     bias: float = 0.0
-    threshold: float = 0.0
-    """The log-odds that one image needs for a fix, in a map of `keyframes` keyframes."""
+    birth: float = -4.0
+    """The log-odds of a new hypothesis before its image counts, in a map of `keyframes`."""
     keyframes: int = 1
-    typical: float = -1.0
-    """The log-odds that the best place usually gets when the true one is not in that map."""
-    growth: float = 0.0
-    """How much the threshold rises each time that the map grows by a factor of e."""
+    view_length: float = 4.0
+    """Metres after which a camera's view is new evidence."""
     position_scale: float = 1.0
     """With `angle_scale`, widens the solver's standard deviations to the errors seen."""
     angle_scale: float = 1.0
+    narrowing: float = 0.0
+    """How much their log falls for each unit of log-likelihood."""
+    lasting_share: float = 0.5
+    """The share of a measurement's variance that the next ones repeat."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Manifest:
     scan_projection: str
     depth_model: str = ""
     """DXPR: 'default' or 'depth_anything', in the folder's `depth` subfolder."""
-    trust: Trust = field(default_factory=Trust)
+    likelihood: Likelihood = field(default_factory=Likelihood)
     identity: str = ""
     format: int = FORMAT
 
@@ -76,9 +79,26 @@ def read_manifest(folder: Path) -> Manifest:
         version = content["format"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged; copy or export the model again") from error
-    if version != FORMAT:
+    if version == 1:
+        content = {**content, "likelihood": _from_trust(content.get("trust", {})), "format": FORMAT}
+        content.pop("trust", None)
+    elif version != FORMAT:
         raise InputError(f"{folder} is a model of format {version}; upgrade cmpr_ros to use it")
     manifest = from_mapping(Manifest, content, str(path))
     if identity_of(folder, manifest) != manifest.identity:
         raise InputError(f"{folder} is damaged or incomplete; copy or export the model again")
     return manifest
+
+
+def _from_trust(trust: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has log-odds, with what the best look-alike typically gets and what a fix needs."""
+    if not trust.get("weights"):
+        return {}
+    gain = 1.0
+    kept = {name: trust[name] for name in ("keyframes", "position_scale", "angle_scale")}
+    return {
+        "weights": [gain * weight for weight in trust["weights"]],
+        "bias": gain * (trust["bias"] - trust["typical"]),
+        "birth": 4.6 - gain * (trust["threshold"] - trust["typical"]),
+        **kept,
+    }

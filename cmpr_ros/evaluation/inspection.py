@@ -33,8 +33,8 @@ def describe_model(folder: Path) -> list[str]:
         f"{manifest.format}, {size / 1e6:.1f} MB",
         f"view: {camera.width}x{camera.height} {camera.projection}, {camera.fov:.0f} deg wide, "
         f"{camera.up:g} deg up to {camera.down:g} deg down; {manifest.headings} headings",
-        f"a fix needs log-odds of {manifest.trust.threshold:.2f} in a map of "
-        f"{manifest.trust.keyframes} keyframes",
+        f"a new hypothesis has log-odds of {manifest.likelihood.birth:.2f} in a map of "
+        f"{manifest.likelihood.keyframes} keyframes",
     ]
 
 

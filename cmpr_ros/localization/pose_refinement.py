@@ -9,9 +9,9 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import ImageCells
-from cmpr_ros.geometry.transforms import invert
+from cmpr_ros.localization.gauss_newton import accumulate, gauss_newton
 from cmpr_ros.localization.landmarks import Landmarks
-from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, to_cell
+from cmpr_ros.localization.projection import Grid, cell_slopes, moved, to_cell
 from cmpr_ros.views.layout import POSE_SHARPNESS
 
 PRIOR = np.array([6.0, 6.0, 0.7, 0.035, 0.035, 0.3])
@@ -24,24 +24,22 @@ def refine(
     landmarks: Landmarks, start: Array, cells: ImageCells, grid: Grid, steps: int = 5
 ) -> tuple[Array, Array]:
     """guess_from_view, and its 6x6 information in the view's axes."""
-    pose, travelled, prior = start, np.zeros(6), np.diag(PRIOR**-2)
     weights = POSE_SHARPNESS * landmarks.weights
-    for _ in range(steps):
-        gradient, curvature = _climb(
-            landmarks.points, landmarks.features, weights, cells.features, invert(pose), grid
+
+    def equations(view_from_guess: Array, _: int) -> Array:
+        return _climb(
+            landmarks.points, landmarks.features, weights, cells.features, view_from_guess, grid
         )
-        step = STRIDE * np.linalg.solve(curvature + prior, gradient - prior @ travelled)
-        pose = nudged(pose, step)
-        travelled += step
-    return pose, curvature + prior
+
+    return gauss_newton(start, equations, range(steps), PRIOR, STRIDE)
 
 
 @compiled(fastmath=True)
 def _climb(
     points: Array, features: Array, weights: Array, image: Array, view_from_guess: Array, grid: Grid
-) -> tuple[Array, Array]:
+) -> Array:
     rows, columns, width = image.shape
-    gradient, curvature = np.zeros(6), np.zeros((6, 6))
+    sums = np.zeros((6, 7))
     for i in range(len(points)):
         x, y, z = moved(view_from_guess, points[i])
         u, v, depth = to_cell(x, y, z, grid)
@@ -58,14 +56,5 @@ def _climb(
             dv = low_left[k] - top_left[k] + right * twist
             gu, gv = gu + features[i, k] * du, gv + features[i, k] * dv
             huu, huv, hvv = huu + du * du, huv + du * dv, hvv + dv * dv
-
-        ju, jv = cell_slopes(x, y, z, grid)
-        for a in range(6):
-            gradient[a] += weights[i] * (gu * ju[a] + gv * jv[a])
-            first, second = (
-                weights[i] * (huu * ju[a] + huv * jv[a]),
-                weights[i] * (huv * ju[a] + hvv * jv[a]),
-            )
-            for b in range(6):
-                curvature[a, b] += first * ju[b] + second * jv[b]
-    return gradient, curvature
+        accumulate(sums, cell_slopes(x, y, z, grid), (gu, gv), (huu, huv, hvv), weights[i])
+    return sums

@@ -9,8 +9,8 @@ from cmpr_ros.geometry.transforms import from_euler
 from cmpr_ros.localization.landmarks import Landmarks
 from cmpr_ros.localization.projection import Grid, to_cell
 
-OFFSETS = np.arange(-3.0, 4.0)
-"""Metres from the guess that are tried. With fewer, a track would confirm itself."""
+WINDOW = 3.0
+"""Metres from the guess that are tried. With fewer, a prediction would confirm itself."""
 TURNS = 6
 """Cells of heading tried to each side."""
 POINTS = 150
@@ -18,13 +18,14 @@ POINTS = 150
 
 def search(landmarks: Landmarks, cells: ImageCells, grid: Grid) -> Array:
     """guess_from_view of the best pose on a grid around the guess."""
+    offsets = np.arange(-WINDOW, WINDOW + 1)
     sample = landmarks.sample(POINTS)
     cosines = landmarks.features[sample] @ cells.features.reshape(cells.seen.size, -1).T
     totals = _totals(
-        landmarks.points[sample], cosines.reshape(-1, *cells.seen.shape), OFFSETS, grid
+        landmarks.points[sample], cosines.reshape(-1, *cells.seen.shape), offsets, grid
     )
     i, j, turn = map(int, np.unravel_index(totals.argmax(), totals.shape))
-    return from_euler(yaw=(turn - TURNS) / grid[0], translation=(OFFSETS[i], OFFSETS[j], 0))
+    return from_euler(yaw=(turn - TURNS) / grid[0], translation=(offsets[i], offsets[j], 0))
 
 
 @compiled(fastmath=True)

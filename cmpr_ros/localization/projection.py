@@ -3,6 +3,7 @@
 import math
 
 import cv2
+import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
@@ -38,6 +39,20 @@ def moved(pose: Array, point: Array) -> tuple[float, float, float]:
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
         pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
     )
+
+
+@compiled(fastmath=True)
+def cells_of(points: Array, pose: Array, grid: Grid, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The row and column that each point falls on after a transform, or the nearest."""
+    rows, columns = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        x, y, z = moved(pose, points[i])
+        u, v, _ = to_cell(x, y, z, grid)
+        rows[i], columns[i] = (
+            min(max(round(v), 0), shape[0] - 1),
+            min(max(round(u), 0), shape[1] - 1),
+        )
+    return rows, columns
 
 
 @compiled(fastmath=True)

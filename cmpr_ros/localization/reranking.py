@@ -7,10 +7,10 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
 from cmpr_ros.encoding.codes import FEATURE_SCALE, ImageCells
-from cmpr_ros.localization.drawing import ONE_PLACE, Drawing, agreement, usual_features
 from cmpr_ros.localization.landmarks import worth
 from cmpr_ros.localization.projection import Grid, is_seen, to_cell
 from cmpr_ros.localization.retrieval import Match
+from cmpr_ros.localization.similarity import ONE_PLACE, Overlay, background_of, compare
 from cmpr_ros.mapping.stored_map import Map
 
 Parts = tuple[Array, Array, Array, Array]
@@ -32,20 +32,20 @@ DESCRIPTOR_SHARE = 0.3
 def rerank(
     stored: Map, matches: list[Match], cells: ImageCells, grid: Grid
 ) -> tuple[list[Match], Array]:
-    """The keyframes with new scores and finer headings, best first, and their usual features."""
-    yaws, drawings = [], []
+    """The keyframes with new scores and finer headings, best first, and their background."""
+    yaws, overlays = [], []
     for match in matches:
         code = stored.code(match.keyframe)
         scan = (code.points, code.features, code.matchability)
         yaw, parts = _best_view(*scan, match.yaw, cells.features, cells.seen, grid)
         yaws.append(yaw)
-        drawings.append(Drawing(*parts))
+        overlays.append(Overlay(*parts))
     positions = stored.positions[[match.keyframe for match in matches[:SHORTLIST]]]
     crowds = (np.linalg.norm(positions - positions[:, None], axis=2) < ONE_PLACE).sum(axis=1)
-    usual, scored = usual_features(drawings[:SHORTLIST], 1 / crowds, cells), []
-    for match, yaw, drawing in zip(matches, yaws, drawings, strict=True):
-        merit = agreement(drawing, cells, usual).merit
-        score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * merit
+    background, scored = background_of(overlays[:SHORTLIST], 1 / crowds, cells), []
+    for match, yaw, overlay in zip(matches, yaws, overlays, strict=True):
+        similarity = compare(overlay, cells, background).similarity
+        score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * similarity
         scored.append(Match(match.keyframe, yaw, score))
     return sorted(scored, key=lambda match: -match.score), usual
 
@@ -60,19 +60,19 @@ def _best_view(
     seen: Array,
     grid: Grid,
 ) -> tuple[float, Parts]:
-    """The heading and the drawing with the highest weighted mean cosine, by lane and then pitch."""
+    """The heading and the overlay with the highest weighted mean cosine, by lane and then pitch."""
     scan = (points, features, weights, _ahead(points, yaw))
     best, turn, lane, lift = -math.inf, 0, 0.0, 0.0
     for aside in LANES:
-        cosines = _cosines(_draw(scan, yaw, aside, 0.0, seen, grid, SEARCHED), image, TURNS)
+        cosines = _cosines(_overlay(scan, yaw, aside, 0.0, seen, grid, SEARCHED), image, TURNS)
         if cosines.max() > best:
             best, turn, lane = cosines.max(), int(cosines.argmax()) - TURNS, aside
     best, yaw = -math.inf, yaw + turn / grid[0]
     for down in LIFTS:
-        cosine = _cosines(_draw(scan, yaw, lane, down, seen, grid, SEARCHED), image, 0)[0]
+        cosine = _cosines(_overlay(scan, yaw, lane, down, seen, grid, SEARCHED), image, 0)[0]
         if cosine > best:
             best, lift = cosine, down
-    return yaw, _draw(scan, yaw, lane, lift, seen, grid, DRAWN)
+    return yaw, _overlay(scan, yaw, lane, lift, seen, grid, DRAWN)
 
 
 @compiled(fastmath=True)
@@ -88,7 +88,7 @@ def _ahead(points: Array, yaw: float) -> Array:
 
 @compiled(fastmath=True)
 def _cosines(parts: Parts, image: Array, turns: int) -> Array:
-    """A drawing's weighted mean cosine at each shift by up to `turns` columns."""
+    """An overlay's weighted mean cosine at each shift by up to `turns` columns."""
     (rows, columns, features, weights), sums = parts, np.zeros(2 * turns + 1)
     for i in range(len(rows)):
         for turn in range(len(sums)):
@@ -100,10 +100,10 @@ def _cosines(parts: Parts, image: Array, turns: int) -> Array:
 
 
 @compiled(fastmath=True)
-def _draw(
+def _overlay(
     scan: Parts, yaw: float, lane: float, lift: float, seen: Array, grid: Grid, most: int
 ) -> Parts:
-    """The parts of a `Drawing` of the first points in view."""
+    """The parts of an `Overlay` of the first points in view."""
     points, features, weights, ahead = scan
     rows, columns, shares = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
     drawn, count = np.empty((most, features.shape[1]), np.float32), 0

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.transforms import to_pose
 
@@ -34,11 +32,14 @@ class Result:
     """The poses are those of the camera's optical frame, since its mount is unknown."""
     camera: str = ""
     """The name of the image's camera."""
+    fault: str = ""
+    """What is wrong with this camera or with the odometry, even if there is a fix."""
 
     def to_json(self) -> dict[str, object]:
         """One line of the output of `localize`."""
         return {
             "stamp": self.stamp,
+            "camera": self.camera,
             "pose": None if self.pose is None else to_pose(self.pose).tolist(),
             "candidates": [
                 {"id": c.id, "score": c.score, "pose": to_pose(c.pose).tolist()}
@@ -47,12 +48,5 @@ class Result:
             "covariance": None if self.covariance is None else self.covariance.ravel().tolist(),
             "pose_of": "camera" if self.of_camera else "base",
             "reason": self.reason,
+            "fault": self.fault,
         }
-
-
-def robot_covariance(covariance: Array, map_from_view: Array, map_from_robot: Array) -> Array:
-    """A covariance in the view's axes, for the robot's origin and in the map's axes."""
-    turn, lever = map_from_view[:3, :3], map_from_robot[:3, 3] - map_from_view[:3, 3]
-    jacobian = np.block([[turn, np.cross(turn.T, lever).T], [np.zeros((3, 3)), turn]])
-    moved = jacobian @ covariance @ jacobian.T
-    return (moved + moved.T) / 2

@@ -1,6 +1,6 @@
 """From an image's code to the keyframes that look like it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,23 @@ def retrieve(
         if len(best) == count or views >= headings * (count + len(exclude)):
             return list(best.values())
         views *= 3
+
+
+def best_views(
+    stored: Map, view_yaws: Array, code: ImageCode, keyframes: Sequence[int]
+) -> list[Match]:
+    """The best view of each of some keyframes, best first."""
+    if not len(keyframes):
+        return []
+    numbers = np.array(keyframes)[:, None] * len(view_yaws) + np.arange(len(view_yaws))
+    scores = (stored.index.reconstruct_batch(numbers.ravel()) @ code.descriptors.T).reshape(
+        len(keyframes), -1
+    )
+    yaws = (view_yaws[:, None] + code.turns).ravel()
+    matches = map(
+        Match, keyframes, yaws[scores.argmax(axis=1)].tolist(), scores.max(axis=1).tolist()
+    )
+    return sorted(matches, key=lambda match: -match.score)
 
 
 def match_at(

@@ -49,7 +49,9 @@ def localize_recording(
             )
             answer = Answer(result, image, time.perf_counter() - start)
         except InputError as error:
-            failures.append(Answer(Result(reading.stamp, reason=str(error)), None, 0.0))
+            failures.append(
+                Answer(Result(reading.stamp, reason=str(error), camera=reading.camera), None, 0.0)
+            )
             if started:
                 yield failures[-1]
             elif len(failures) == PATIENCE:

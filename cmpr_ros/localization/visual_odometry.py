@@ -10,8 +10,9 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.compiling import compiled
-from cmpr_ros.geometry.transforms import apply, from_euler, invert
-from cmpr_ros.localization.projection import Grid, cell_slopes, moved, nudged, to_cell
+from cmpr_ros.geometry.transforms import apply, from_euler, invert, rigid
+from cmpr_ros.localization.gauss_newton import accumulate, gauss_newton
+from cmpr_ros.localization.projection import Grid, cell_slopes, moved, to_cell
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.layout import IMAGE_CELL
 
@@ -26,8 +27,10 @@ MOST_TURN, STRIDES = 120, (1.0, 3.0)
 NOISES = (3.0, 2.0, 1.0, 0.5, 0.4, 0.3, 0.3, 0.3)
 """Pixels by which a corner may be off, in each round of the fit."""
 DEPTH_ERROR = 0.35
-PRIOR = np.diag(np.array([10.0, 1.0, 0.2, 1.0, 1.0, 1.0]) ** -2)
-"""Information about a step along and about x, y and z, before any corner is seen."""
+SHORTFALL = 1.3
+"""Corners lie on edges, where predicted depths are too short by about this factor."""
+PRIOR = np.array([10.0, 1.0, 0.2, 1.0, 1.0, 1.0])
+"""Standard deviations of a step along and about x, y and z, before any corner is seen."""
 
 
 class VisualOdometry:
@@ -35,17 +38,13 @@ class VisualOdometry:
 
     def __init__(self, camera: ViewCamera) -> None:
         self._camera, self._contrast = camera, cv2.createCLAHE(3, (8, 3))
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget the last view."""
         self._grey: Array | None = None
         self._corners: Array = np.zeros((0, 2), np.float32)
         self._points: Array = np.zeros((0, 3))
         self._step = np.eye(4)
 
     def step(self, rgba: Array, log_depth: Array) -> Array | None:
-        """before_from_now, at the scale of the depths. None if this view does not follow on."""
+        """before_from_now, at a rough scale. None if this view does not follow on."""
         grey = self._contrast.apply(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY))
         inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
         steps = (self._follow(grey, guess) for guess in self._guesses(grey, inside))
@@ -56,7 +55,7 @@ class VisualOdometry:
         column, row = self._corners.astype(int).T
         depth = np.exp(log_depth[row // IMAGE_CELL, column // IMAGE_CELL], dtype=float)
         self._points = self._camera.rays[row, column] * depth[:, None]
-        return step
+        return None if step is None else rigid(step[:3, :3], SHORTFALL * step[:3, 3])
 
     def _guesses(self, grey: Array, inside: Array) -> Iterator[Array]:
         """The last step again. Failing that, the turn that the whole view shows, slow and fast."""
@@ -106,19 +105,22 @@ def _flow(first: Array, second: Array, corners: Array, guess: Array) -> tuple[Ar
 
 def _fit(points: Array, pixels: Array, step: Array, grid: Grid) -> tuple[Array, int]:
     """The step that takes points to pixels, and how many of them it explains."""
-    for noise in NOISES:
-        gradient, curvature, explained = _descent(points, pixels, invert(step), noise, grid)
-        gradient -= PRIOR[:, :3] @ step[:3, 3]
-        step = nudged(step, np.linalg.solve(curvature + PRIOR, gradient))
-    return step, explained
+    explained = np.zeros(len(points), bool)
+    step, _ = gauss_newton(
+        step,
+        lambda pose, noise: _descent(points, pixels, pose, noise, grid, explained),
+        NOISES,
+        PRIOR,
+    )
+    return step, int(explained.sum())
 
 
 @compiled(fastmath=True)
 def _descent(
-    points: Array, pixels: Array, now_from_before: Array, noise: float, grid: Grid
-) -> tuple[Array, Array, int]:
+    points: Array, pixels: Array, now_from_before: Array, noise: float, grid: Grid, explained: Array
+) -> Array:
     """A corner that the step moves far may be off by more, since its depth is only a guess."""
-    gradient, curvature, explained = np.zeros(6), np.zeros((6, 6)), 0
+    sums = np.zeros((6, 7))
     tx, ty, tz = now_from_before[0, 3], now_from_before[1, 3], now_from_before[2, 3]
     for i in range(len(points)):
         x, y, z = moved(now_from_before, points[i])
@@ -129,9 +131,6 @@ def _descent(
         variance = noise**2 + DEPTH_ERROR**2 * flow
         misfit = (du * du + dv * dv) / (4 * variance)
         weight = 1 / (variance * (1 + misfit) ** 2)
-        explained += misfit < 1
-        for a in range(6):
-            gradient[a] += weight * (du * ju[a] + dv * jv[a])
-            for b in range(6):
-                curvature[a, b] += weight * (ju[a] * ju[b] + jv[a] * jv[b])
-    return gradient, curvature, explained
+        explained[i] = misfit < 1
+        accumulate(sums, (ju, jv), (du, dv), (1.0, 0.0, 1.0), weight)
+    return sums

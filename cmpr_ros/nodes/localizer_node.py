@@ -11,7 +11,8 @@ from std_srvs.srv import Trigger
 from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.errors import InputError
 from cmpr_ros.file_names import printable
-from cmpr_ros.localization.localizer import BLANK, Localizer
+from cmpr_ros.localization.localizer import Localizer
+from cmpr_ros.localization.reasons import BLANK
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.nodes.camera_feed import CameraFeed, Frame
 from cmpr_ros.nodes.diagnostics import Diagnostics

@@ -84,11 +84,11 @@ class ImageView:
 
 
 class ImageViewer:
-    """Warps a stream of images, and keeps its lookup for as long as the camera stays the same."""
+    """Warps images, and keeps each camera's lookup for as long as it stays the same."""
 
     def __init__(self, camera: ViewCamera) -> None:
         self.camera = camera
-        self._known: tuple[tuple[Lens, bytes], ImageWarp] | None = None
+        self._known: dict[str, tuple[tuple[Lens, bytes], ImageWarp]] = {}
 
     def __call__(self, image: Image) -> ImageView:
         mount = image.camera.base_from_camera
@@ -98,8 +98,10 @@ class ImageViewer:
         camera_from_view = robot_from_view if mount is None else invert(mount) @ robot_from_view
         pixels, lens = shrink(image.pixels, image.camera.lens, self.camera)
         key = (lens, camera_from_view.tobytes())
-        if self._known is None or self._known[0] != key:
-            self._known = (key, ImageWarp(lens, self.camera, camera_from_view))
-        return ImageView(
-            image, self.camera, self._known[1](pixels), robot_from_view, camera_from_view
-        )
+        known = self._known.get(image.camera.name)
+        if known is None or known[0] != key:
+            known = self._known[image.camera.name] = (
+                key,
+                ImageWarp(lens, self.camera, camera_from_view),
+            )
+        return ImageView(image, self.camera, known[1](pixels), robot_from_view, camera_from_view)

@@ -1,4 +1,4 @@
-"""A place's cell features, drawn into an image's cells, and how well the two agree.
+"""A place's cell features, laid over an image's cells, and how well the two agree.
 
 Every street has a road below and something on each side, and the look-alikes that retrieval finds
 share still more. Only what sets a place apart from those tells that it is the right one.
@@ -22,7 +22,7 @@ BLOCK = 2
 """Cells along each side of the blocks in which cover is counted."""
 
 
-class Drawing(NamedTuple):
+class Overlay(NamedTuple):
     """Points of the map, each with the row and column of the cell that it falls on."""
 
     rows: Array
@@ -31,34 +31,34 @@ class Drawing(NamedTuple):
     weights: Array
 
 
-class Agreement(NamedTuple):
-    """Between a drawing and an image."""
+class Comparison(NamedTuple):
+    """Between an overlay and an image."""
 
     cosine: float
     correlation: float
-    distinction: float
-    """The correlation of what both have beyond the usual."""
+    partial: float
+    """The correlation of what both have beyond the background."""
     cover: float
-    """The share of the image that the drawing speaks for."""
+    """The share of the image that the overlay speaks for."""
 
     @property
-    def merit(self) -> float:
-        """The distinction, weighed as a correlation is by the number of its samples."""
-        return self.distinction * self.cover**0.5
+    def similarity(self) -> float:
+        """The partial correlation, weighed as a correlation is by the number of its samples."""
+        return self.partial * self.cover**0.5
 
 
-def usual_features(drawings: Sequence[Drawing], shares: Array, cells: ImageCells) -> Array:
-    """The mean feature that some drawings put on each cell, or zero where they put none."""
+def background_of(overlays: Sequence[Overlay], shares: Array, cells: ImageCells) -> Array:
+    """The mean feature that some overlays put on each cell, or zero where they put none."""
     sums, totals = np.zeros_like(cells.features), np.zeros(cells.seen.shape, np.float32)
-    for drawing, share in zip(drawings, shares, strict=True):
-        _add(*drawing, share, sums, totals)
+    for overlay, share in zip(overlays, shares, strict=True):
+        _add(*overlay, share, sums, totals)
     spread, weight = (cv2.GaussianBlur(x, (7, 3), BLUR[0], sigmaY=BLUR[1]) for x in (sums, totals))
     return spread / (weight[..., None] + 1e-6)
 
 
-def agreement(drawing: Drawing, cells: ImageCells, usual: Array) -> Agreement:
-    """Compare a drawing with the image."""
-    return Agreement(*_compare(*drawing, cells.features, usual, cells.seen))
+def compare(overlay: Overlay, cells: ImageCells, background: Array) -> Comparison:
+    """Compare an overlay with the image."""
+    return Comparison(*_moments(*overlay, cells.features, background, cells.seen))
 
 
 @compiled(fastmath=True)
@@ -80,13 +80,13 @@ def _add(
 
 
 @compiled(fastmath=True)
-def _compare(
+def _moments(
     rows: Array,
     columns: Array,
     features: Array,
     weights: Array,
     image: Array,
-    usual: Array,
+    background: Array,
     seen: Array,
 ) -> tuple[float, float, float, float]:
     means, products = np.zeros((3, image.shape[2]), np.float32), np.zeros((3, 3))
@@ -96,7 +96,7 @@ def _compare(
     )
     for i in range(len(rows)):
         weight = np.float32(weights[i] / total)
-        scan, here, mean = features[i], image[rows[i], columns[i]], usual[rows[i], columns[i]]
+        scan, here, mean = features[i], image[rows[i], columns[i]], background[rows[i], columns[i]]
         ss = hh = mm = sh = sm = hm = np.float32(0)
         for k in range(len(scan)):
             s, h, m = scan[k], here[k], mean[k]
@@ -114,7 +114,7 @@ def _compare(
         for at, product in enumerate((ss, sh, sm, sh, hh, hm, sm, hm, mm)):
             products[at // 3, at % 3] += weight * product
         covered[rows[i] // BLOCK, columns[i] // BLOCK] = 1
-    # The covariances of the scan, the image and the usual.
+    # The covariances of the scan, the image and the background.
     c = products - (means[:, None] * means).sum(axis=2)
     plain = c[0, 1] / np.sqrt(c[0, 0] * c[1, 1] + 1e-6)
     scan_rest, image_rest = c[0, 0] - 2 * c[0, 2] + c[2, 2], c[1, 1] - 2 * c[1, 2] + c[2, 2]

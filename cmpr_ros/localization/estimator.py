@@ -1,0 +1,171 @@
+"""One run of one robot: its motion and its images go into one filter, and a fix or a reason comes out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from cmpr_ros.arrays import Array
+from cmpr_ros.encoding.codes import ImageCode
+from cmpr_ros.encoding.model import Model
+from cmpr_ros.geometry.trajectory import SECOND
+from cmpr_ros.geometry.transforms import invert, levelled
+from cmpr_ros.localization import reasons
+from cmpr_ros.localization.ego_motion import Continuity, EgoMotion
+from cmpr_ros.localization.fitting import KEYFRAME_REACH
+from cmpr_ros.localization.lens_check import LensCheck
+from cmpr_ros.localization.measurement import Observation, Search, measure
+from cmpr_ros.localization.mixture import Mixture, View
+from cmpr_ros.localization.prior import Prior
+from cmpr_ros.localization.results import Candidate, Result
+from cmpr_ros.localization.retrieval import Match
+from cmpr_ros.localization.visual_odometry import VisualOdometry
+from cmpr_ros.mapping.stored_map import Map
+from cmpr_ros.views.image_view import ImageView
+
+LONGEST_PAUSE = 2.0
+"""Seconds without an image, after which the robot may be anywhere."""
+
+
+class Estimator:
+    """The filter's frame, the body, is the robot's, levelled."""
+
+    def __init__(self, stored: Map, model: Model, top_k: int, prior: Prior | None) -> None:
+        self._map, self._model, self._top_k, self._prior = stored, model, top_k, prior
+        self._mixture, self._motion = Mixture(model.manifest.likelihood, len(stored)), EgoMotion()
+        self._steps: dict[str, VisualOdometry] = defaultdict(
+            lambda: VisualOdometry(model.manifest.camera)
+        )
+        self._lenses: dict[str, LensCheck] = defaultdict(LensCheck)
+        self._confirmed: dict[str, int] = {}
+        """When each camera last bore a fix out."""
+
+    def is_restart(self, camera: str, stamp: int) -> bool:
+        """Whether an image belongs to another run."""
+        return self._motion.is_restart(camera, stamp, LONGEST_PAUSE)
+
+    def add(
+        self,
+        image: ImageView,
+        code: ImageCode | None,
+        stamp: int,
+        odom_from_base: Array | None,
+        exclude: Collection[int],
+    ) -> Result:
+        """Take an image in. A blank one has no code."""
+        camera, mixture = image.image.camera, self._mixture
+        of_camera = camera.base_from_camera is None
+        base_from_body = image.robot_from_view if of_camera else levelled(camera.up)
+        body_from_view = invert(base_from_body) @ image.robot_from_view
+        seen = None
+        if (
+            code
+            and code.cells
+            and (step := self._steps[camera.name].step(image.rgba, code.cells.log_depth))
+            is not None
+        ):
+            seen = body_from_view @ step @ invert(body_from_view)
+        odom_from_body = None if odom_from_base is None else odom_from_base @ base_from_body
+        motion = self._motion.advance(camera.name, stamp, odom_from_body, seen)
+        mixture.predict(motion.step)
+        if self._prior and motion.step.before_from_now is not None:
+            self._prior = self._prior.widened(math.hypot(*motion.step.before_from_now[:3, 3]))
+
+        matches, fault, reason = [], motion.fault if code else reasons.BLANK, reasons.UNCONFIRMED
+        if code:
+            observation = self._measure(code, body_from_view, exclude, bool(fault))
+            matches = observation.matches
+        if code and not fault:
+            width = math.radians(image.camera.fov) * image.rgba[..., 3].any(axis=0).mean()
+            view = View(camera.name, body_from_view, width, motion.seconds, motion.continuity)
+            mixture.update(observation, view, self._favour)
+            fault = self._lens_fault(camera.name, observation)
+            reason = self._doubt(view, odom_from_base is not None)
+            if not (fault or reason or mixture.doubt()):
+                self._confirmed[camera.name], self._prior = stamp, None
+        if fault or reason:
+            self._confirmed.pop(camera.name, None)
+        # A camera that fails leaves the fix to the others.
+        carried = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
+        if fault:
+            reason = fault if not carried or mixture.doubt() else ""
+        reason = reason if fault else mixture.doubt() or reason
+
+        view_from_base, best = invert(image.robot_from_view), mixture.best
+        candidates = tuple(
+            Candidate(m.keyframe, m.score, m.map_from_view(self._map) @ view_from_base)
+            for m in self._ranked(matches, body_from_view, exclude)[: self._top_k]
+        )
+        result = Result(
+            stamp,
+            candidates,
+            None,
+            None,
+            reason,
+            of_camera,
+            camera.name,
+            fault or self._scale_fault(),
+        )
+        if reason or best is None:
+            return result
+        turn = np.kron(np.eye(2), best.filter.pose[:3, :3])
+        covariance = turn @ mixture.covariance() @ turn.T
+        pose = best.filter.pose @ invert(base_from_body)
+        return replace(result, pose=pose, covariance=(covariance + covariance.T) / 2)
+
+    def _measure(
+        self, code: ImageCode, body_from_view: Array, exclude: Collection[int], unused: bool
+    ) -> Observation:
+        predicted = [h.filter.pose @ body_from_view for h in self._mixture.hypotheses]
+        favoured = (
+            [i for i in self._prior.keyframes(self._map) if i not in exclude] if self._prior else []
+        )
+        places = 1 if self._confirmed else max(4 - len(predicted), 2)
+        search = Search(predicted, 0 if unused else places, favoured, exclude)
+        return measure(self._map, self._model, code, search, self._top_k)
+
+    def _favour(self, map_from_body: Array) -> float:
+        keyframes = max(len(self._map), self._model.manifest.likelihood.keyframes)
+        return self._prior.favour(self._map, map_from_body, keyframes) if self._prior else 0.0
+
+    def _doubt(self, view: View, has_odometry: bool) -> str:
+        """What keeps this image from confirming the best hypothesis."""
+        if (best := self._mixture.best) is None or best.latest is None:
+            return reasons.UNCONFIRMED
+        if view.continuity is not Continuity.FOLLOWS and best.latest.log_likelihood < 0:
+            return reasons.UNCONFIRMED
+        return reasons.UNCHECKED * (
+            has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1
+        )
+
+    def _lens_fault(self, camera: str, observation: Observation) -> str:
+        check, best = self._lenses[camera], self._mixture.best
+        if (
+            best
+            and best.latest
+            and best.log_odds > 0
+            and observation.fitter
+            and not check.is_settled
+        ):
+            check.add(observation.fitter, best.latest.map_from_view)
+        return check.fault
+
+    def _scale_fault(self) -> str:
+        best = self._mixture.best
+        scale = best.filter.scales[0] if best and best.log_odds > 0 else 1.0
+        return reasons.SCALE.format(1 / scale) if abs(math.log(scale)) > 0.2 else ""
+
+    def _ranked(
+        self, matches: list[Match], body_from_view: Array, exclude: Collection[int]
+    ) -> list[Match]:
+        """Look-alikes that beat the place which earlier images point to come last."""
+        if (best := self._mixture.best) is None:
+            return matches
+        position = (best.filter.pose @ body_from_view)[:3, 3]
+        near = self._map.nearest(position, KEYFRAME_REACH, exclude)[
+            : 2 if best.images > 1 else None
+        ]
+        first = next((i for i, match in enumerate(matches) if match.keyframe in near), 0)
+        return matches[first:] + matches[:first]
