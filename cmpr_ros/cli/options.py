@@ -33,14 +33,17 @@ def add_settings(
         )
         if field.name in without:
             continue
+        metavar = None if field.metadata["choices"] else field.name.rpartition("_")[2].upper()
         if isinstance(default, bool):
             group.add_argument(flag, action="store_true", help=doc)
+        elif isinstance(default, tuple):
+            text = f"{doc}; may be repeated"
+            group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
         else:
             choices, shown = (
                 field.metadata["choices"] or None,
                 f" (default: {default})" * bool(default),
             )
-            metavar = None if choices else field.name.rpartition("_")[2].upper()
             group.add_argument(
                 flag,
                 type=type(default),
@@ -54,7 +57,8 @@ def add_settings(
 def options(args: argparse.Namespace, *classes: Any) -> dict[str, Any]:
     """The values that belong to some settings classes."""
     names = [field.name for cls in classes for field in dataclasses.fields(cls)]
-    return {name: getattr(args, name) for name in names if hasattr(args, name)}
+    given = {name: getattr(args, name) for name in names if hasattr(args, name)}
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
 
 
 def settings(args: argparse.Namespace, cls: type[T]) -> T:

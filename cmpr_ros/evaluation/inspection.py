@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import read_manifest
 from cmpr_ros.errors import InputError
+from cmpr_ros.evaluation.picture_file import contact_sheet
 from cmpr_ros.geometry.trajectory import SECOND, time_range
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, invert, yaw_of
 from cmpr_ros.mapping.index import index_type
@@ -73,18 +75,25 @@ class Inspection:
             *(f"  {line}" for line in recording.sources()),
         ]
         self.problems: list[str] = []
-        self.picture: Array | None = None
+        self._pictures: dict[str, Array] = {}
+        self._cameras: dict[str, str] = {}
         lidar = self._check("LiDAR, needed by build_map", self._lidar)
-        camera = self._check("camera, needed by localize", self._camera)
+        self._check("camera, needed by localize", self._find_cameras)
+        cameras = [
+            self._check(f"{label}, needed by localize", partial(self._camera, label))
+            for label in self._cameras
+        ]
         self._check("poses, needed by build_map and evaluate", self._poses)
-        self.usable = lidar or camera
+        self.usable = lidar or any(cameras)
         for (a, first), (b, second) in itertools.combinations(self._spans.items(), 2):
             if first[1] < second[0] or second[1] < first[0]:
                 self.problems.append(
                     f"clocks: {a} and {b} never overlap in time; stamp both by one clock"
                 )
-        if {"LiDAR", "camera"} <= set(self._spans):
-            self._check("picture", self._draw)
+        for label in self._cameras:
+            if {"LiDAR", label} <= set(self._spans):
+                self._check("picture", partial(self._draw, label))
+        self.picture = contact_sheet(self._pictures) if self._pictures else None
 
     def _check(self, what: str, look: Callable[[], None]) -> bool:
         try:
@@ -95,21 +104,23 @@ class Inspection:
             return False
         return True
 
-    def _stream(self, name: str, readings: Iterator[Reading[T]], count: int) -> T:
+    def _stream(self, name: str, readings: Iterator[Reading[T]]) -> T:
         """Note a stream's rate and clock, and give its first item."""
-        first = next(readings)
+        if (first := next(readings, None)) is None:
+            raise InputError("it has no readings")
         stamps = [first.stamp, *(reading.stamp for reading in readings)]
         self._spans[name] = (min(stamps), max(stamps))
+        count = len(stamps)
         step = np.median(np.diff(stamps)) / SECOND if count > 1 else 0
         rate = f" at {1 / step:.1f} Hz" if step > 0 else ""
-        source = self._recording.sensor_source(name == "camera")
+        source = self._recording.sensor_source(self._cameras.get(name))
         self.lines.append(
             f"{name}: {source}; {count} readings{rate}, {time_range(*self._spans[name])}"
         )
         return first.load()
 
     def _lidar(self) -> None:
-        scan = self._stream("LiDAR", self._recording.scans(), self._recording.scan_count())
+        scan = self._stream("LiDAR", self._recording.scans())
         cloud = to_cloud(scan)
         intensity = (
             f"intensity up to {cloud.intensity_scale:g}"
@@ -121,8 +132,12 @@ class Inspection:
             f"  {len(scan.xyz)} points, {intensity}, {times}; {_mount(scan.base_from_lidar)}"
         )
 
-    def _camera(self) -> None:
-        image = self._stream("camera", self._recording.images(), self._recording.image_count())
+    def _find_cameras(self) -> None:
+        names = self._recording.cameras()
+        self._cameras = {f"camera {i}" if names[1:] else "camera": n for i, n in enumerate(names)}
+
+    def _camera(self, label: str) -> None:
+        image = self._stream(label, self._recording.images_of(self._cameras[label]))
         lens, mount = image.camera.lens, image.camera.base_from_camera
         fov = math.degrees(2 * math.atan(lens.width / 2 / lens.fx))
         distortion = lens.model if any(lens.distortion) else "no distortion"
@@ -150,8 +165,9 @@ class Inspection:
             )
             self.lines += [f"  {line}" for line in picker.remarks(self._recording.scan_count())]
 
-    def _draw(self) -> None:
-        pairs = itertools.islice(nearest_scans(self._recording), 10)
+    def _draw(self, label: str) -> None:
+        images = self._recording.images_of(self._cameras[label])
+        pairs = itertools.islice(nearest_scans(self._recording, images), 10)
         pair = min(pairs, key=lambda pair: abs(pair[0].stamp - pair[1].stamp))
         image, scan = pair[0].load(), pair[1].load()
         if image.camera.base_from_camera is None:
@@ -160,7 +176,7 @@ class Inspection:
                 "give --calibration"
             )
         if image.pixels.shape[:2] == (image.camera.lens.height, image.camera.lens.width):
-            self.picture = overlay(
+            self._pictures[self._cameras[label]] = overlay(
                 image,
                 to_cloud(scan).xyz,
                 invert(image.camera.base_from_camera) @ base_from_cloud(scan),

@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,9 +114,8 @@ def _encode(recording: Recording, config: ProtocolConfig, model: Model) -> Encod
         )
     scans = Side(views, stored.positions, stored.places["stamp"], stored.places["scan"] >= trained)
     rows = []
-    for number, reading in enumerate(
-        tqdm(recording.images(), "images", recording.image_count(), disable=None)
-    ):
+    camera = max(recording.cameras(), key=partial(_ahead, recording))
+    for number, reading in enumerate(tqdm(recording.images_of(camera), "images", disable=None)):
         if (pose := drive.poses.at(reading.stamp)) is not None:
             descriptors = model.encode_image(viewer(reading.load())).descriptors
             rows.append((descriptors, pose[:3, 3], reading.stamp, number >= trained))
@@ -124,6 +124,12 @@ def _encode(recording: Recording, config: ProtocolConfig, model: Model) -> Encod
     return EncodedDrive(
         recording.name, drive.world, Side(*map(np.array, zip(*rows, strict=True))), scans
     )
+
+
+def _ahead(recording: Recording, camera: str) -> float:
+    """The cosine between a camera's axis and the robot's."""
+    mount = next(recording.images_of(camera)).load().camera.base_from_camera
+    return 1.0 if mount is None else float(mount[0, 2])
 
 
 def compare(drives: Sequence[EncodedDrive], across: bool) -> Iterator[Row]:

@@ -1,9 +1,12 @@
 """The picture of `inspect` as a file, marked so that it is never confused with a camera's."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from cmpr_ros.arrays import Array
@@ -11,6 +14,22 @@ from cmpr_ros.output import Kind, replacing
 from cmpr_ros.views.pictures import depth_colours
 
 MARK = "cmpr_ros inspect"
+CAPTION = 16
+"""Pixels high."""
+
+
+def contact_sheet(pictures: Mapping[str, Array]) -> Array:
+    """Several RGB pictures in a grid, each under its name. One stays as it is."""
+    if len(pictures) == 1:
+        return next(iter(pictures.values()))
+    height, width, _ = np.max([picture.shape for picture in pictures.values()], axis=0).tolist()
+    columns, height = math.ceil(math.sqrt(len(pictures))), height + CAPTION
+    sheet = PIL.Image.new("RGB", (columns * width, math.ceil(len(pictures) / columns) * height))
+    for i, (name, picture) in enumerate(pictures.items()):
+        left, top = i % columns * width, i // columns * height
+        sheet.paste(PIL.Image.fromarray(picture), (left, top + CAPTION))
+        PIL.ImageDraw.Draw(sheet).text((left + 4, top + 2), name)
+    return np.asarray(sheet)
 
 
 def write_picture(path: Path, picture: Array) -> None:

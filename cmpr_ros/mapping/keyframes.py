@@ -93,7 +93,8 @@ class KeyframePicker:
 
     def of_drive(self, recording: Recording, poses: Poses, after: int = -1) -> Iterator[Keyframe]:
         """All keyframes after a scan's number. A drive with none, or bad poses, is refused."""
-        stamps, count = [], int(after >= 0)
+        stamps: list[int] = []
+        count = int(after >= 0)
         scans = tqdm(
             recording.scans(), recording.name, recording.scan_count(), unit="scan", disable=None
         )

@@ -2,8 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -12,9 +11,11 @@ from cmpr_ros.errors import InputError, NoPosesError
 from cmpr_ros.geometry.sensors import Image, Scan
 from cmpr_ros.geometry.transforms import UP
 from cmpr_ros.recordings.bag_files import BagFiles, all_parts
+from cmpr_ros.recordings.bag_images import camera_images, in_time_order
+from cmpr_ros.recordings.bag_messages import BagMessages
 from cmpr_ros.recordings.base_frame import find_base
+from cmpr_ros.recordings.camera_choice import CameraSource, choose_cameras
 from cmpr_ros.recordings.messages import (
-    IMAGE,
     ODOMETRY,
     POSES,
     TRANSFORMS,
@@ -33,10 +34,8 @@ from cmpr_ros.recordings.recording import (
     Recording,
     RecordingSettings,
 )
-from cmpr_ros.recordings.robot import DEPTH_SLACK, PoseTopic, Robot
-from cmpr_ros.recordings.stamps import STUCK, StampClock
+from cmpr_ros.recordings.robot import PoseTopic, Robot
 from cmpr_ros.recordings.topics import Topics
-from cmpr_ros.recordings.video import VideoDecoder
 
 log = logging.getLogger(__name__)
 SAMPLE = (0.1, 0.5, 0.9)
@@ -48,7 +47,6 @@ class BagRecording(Recording):
 
     def __init__(self, path: Path, parts: list[Path], settings: RecordingSettings) -> None:
         self.path, self.name, self.settings, self._parts = path, path.name, settings, parts
-        self._first: dict[str, list[Message]] = {}
         self._pose_topics: dict[str, PoseTopic] = {}
 
     def files(self) -> list[Path]:
@@ -61,30 +59,20 @@ class BagRecording(Recording):
         count = max(min(count, self.scan_count() // 2), 1)
         return [self._scans_from(i / count) for i in range(count)]
 
+    def cameras(self) -> list[str]:
+        return list(self._cameras)
+
     def images(self) -> Iterator[Reading[Image]]:
-        topic, info_topic, info = self._image_topic, self._info_topic, None
-        if info_topic:
-            _, info = next(self._files.messages({info_topic}))
-        _ = self._up  # Images may be loaded on other threads, which must not read the bag.
-        depth_at, clock, video = self._depth_finder(), self._clock(topic), VideoDecoder()
+        return self._images(self._cameras)
 
-        def readings(images: list[Message]) -> Iterator[Reading[Image]]:
-            for image in images:
-                depth = depth_at(stamp_of(image))
-                yield Reading(stamp_of(image), partial(self._image, image, info, topic, depth))
-
-        for source, arrival, message in self._files.recorded({topic, info_topic}):
-            if source == topic:
-                yield from readings(video.images(clock.mend(message, arrival)))
-            else:
-                info = message
-        yield from readings(video.finish())
+    def images_of(self, camera: str) -> Iterator[Reading[Image]]:
+        return self._images([camera])
 
     def scan_count(self) -> int:
-        return self._files.counts[self._lidar_topic]
+        return self._bag.files.counts[self._lidar_topic]
 
     def image_count(self) -> int:
-        return self._files.counts[self._image_topic]
+        return sum(self._bag.files.counts[topic] for topic in self._cameras)
 
     def poses(self) -> Poses:
         return self._poses
@@ -95,10 +83,10 @@ class BagRecording(Recording):
         return self._chosen([s for s in self._sources if s.frame == frame] or self._sources)
 
     def odometry(self) -> Poses | None:
-        robot, topics = self._robot, self._topics.of_type(ODOMETRY)
+        robot, topics = self._robot, self._bag.topics.of_type(ODOMETRY)
         frame = plain_frame(self.settings.odom_frame)
         if self.settings.odom_topic:
-            topics = [self._topics.named(self.settings.odom_topic, "--odom-topic", ODOMETRY)]
+            topics = [self._bag.topics.named(self.settings.odom_topic, "--odom-topic", ODOMETRY)]
         elif robot.tree.connects(frame, robot.base) and robot.tree.moving(frame, robot.base):
             return path(robot, frame, None, TF, robot.base)
         if len(topics) != 1:
@@ -109,46 +97,36 @@ class BagRecording(Recording):
         return None
 
     def sources(self) -> list[str]:
-        files = self._files
+        files = self._bag.files
         lines = [
             f"{topic}: {files.counts[topic]} x {kind}"
             for topic, kind in sorted(files.types.items())
         ]
         return [*lines, f"frames: {', '.join(sorted(self._robot.tree.frames())) or 'none'}"]
 
-    def sensor_source(self, camera: bool) -> str:
-        topic = self._image_topic if camera else self._lidar_topic
-        info = f", with {self._info_topic}" if camera and self._info_topic else ""
-        return f"{topic} in frame '{frame_of(next(self._messages(topic)))}'{info}"
+    def sensor_source(self, camera: str | None = None) -> str:
+        topic, info = camera or self._lidar_topic, camera and self._cameras[camera].info_topic
+        frame = frame_of(self._bag.first(topic)[0])
+        return f"{topic} in frame '{frame}'" + (f", with {info}" if info else "")
 
     def is_simulated(self) -> bool:
-        return SIMULATION_TOPIC in self._files.types
+        return SIMULATION_TOPIC in self._bag.files.types
 
     @cached_property
-    def _files(self) -> BagFiles:
-        return BagFiles(self._parts)
-
-    @cached_property
-    def _topics(self) -> Topics:
-        return Topics(self._files.types, str(self.path))
+    def _bag(self) -> BagMessages:
+        return BagMessages(self.path, self._parts)
 
     @cached_property
     def _lidar_topic(self) -> str:
-        return self._topics.lidar(self.settings.lidar_topic)
+        return self._bag.topics.lidar(self.settings.lidar_topic)
 
     @cached_property
-    def _image_topic(self) -> str:
-        return self._topics.camera(self.settings.image_topic)
-
-    @cached_property
-    def _info_topic(self) -> str:
-        if self._robot.calibration.cameras:
-            return ""
-        return self._topics.camera_info(self.settings.camera_info_topic, self._image_topic)
+    def _cameras(self) -> dict[str, CameraSource]:
+        return {each.topic: each for each in choose_cameras(self._bag, self._robot, self._up)}
 
     @cached_property
     def _robot(self) -> Robot:
-        robot, sources = Robot(self.settings), [self._files]
+        robot, sources = Robot(self.settings), [self._bag.files]
         if self.path.is_file() and len(parts := all_parts(self.path)) > 1:
             log.warning(
                 "%s is part %d of a split bag of %d; give its folder to read them all",
@@ -158,7 +136,7 @@ class BagRecording(Recording):
                 sources.insert(0, BagFiles(parts[:1]))
         for files in sources:
             topics = Topics(files.types, "").of_type(TRANSFORMS)
-            wanted = [t for t in topics if files is self._files or t.endswith("tf_static")]
+            wanted = [t for t in topics if files is self._bag.files or t.endswith("tf_static")]
             for topic, arrival, message in files.recorded(wanted):
                 robot.add_transforms(message, topic.endswith("tf_static"), arrival)
         return robot
@@ -171,8 +149,8 @@ class BagRecording(Recording):
         except InputError:
             return []
         return [
-            m for at in SAMPLE for m in itertools.islice(self._messages(topic, at), 1)
-        ] or self._first[topic]
+            m for at in SAMPLE for m in itertools.islice(self._bag.stream(topic, at), 1)
+        ] or self._bag.first(topic)
 
     @cached_property
     def _base(self) -> str:
@@ -200,9 +178,9 @@ class BagRecording(Recording):
     @cached_property
     def _pose_names(self) -> list[str]:
         if not self.settings.pose_topic:
-            return [TF, *self._topics.poses()]
-        name = self._topics.named(self.settings.pose_topic, "--pose-topic", *POSES, TRANSFORMS)
-        return [TF if self._files.types[name] == TRANSFORMS else name]
+            return [TF, *self._bag.topics.poses()]
+        name = self._bag.topics.named(self.settings.pose_topic, "--pose-topic", *POSES, TRANSFORMS)
+        return [TF if self._bag.files.types[name] == TRANSFORMS else name]
 
     @cached_property
     def _sources(self) -> list[Poses]:
@@ -232,7 +210,7 @@ class BagRecording(Recording):
                 raise InputError(
                     f"{self.path} has several worlds on /tf ({frames}); pick one with --map-frame"
                 )
-            self._topics.only([poses.source for poses in tied], "pose", "--pose-topic")
+            self._bag.topics.only([poses.source for poses in tied], "pose", "--pose-topic")
         require_one_path(best[0])
         if best[0] is not sources[0]:
             log.warning(
@@ -244,46 +222,19 @@ class BagRecording(Recording):
     def _pose_topic(self, name: str) -> PoseTopic:
         if name not in self._pose_topics:
             # Where a running clock repeats a stamp, it repeats the pose too.
-            stuck = self._clock(name).is_stuck
+            stuck = self._bag.clock(name).is_stuck
             messages = (
-                self._messages(name) if stuck else (m for _, m in self._files.messages({name}))
+                self._bag.stream(name)
+                if stuck
+                else (m for _, m in self._bag.files.messages({name}))
             )
             self._pose_topics[name] = PoseTopic(self.settings.max_pose_gap, messages)
         return self._pose_topics[name]
 
     def _scans_from(self, share: float) -> Iterator[Reading[Scan]]:
-        for message in self._messages(self._lidar_topic, share):
+        for message in self._bag.stream(self._lidar_topic, share):
             yield Reading(stamp_of(message), partial(self._placed.scan, message, self._base))
 
-    def _image(self, *parts: Message) -> Image:
-        image = self._robot.image(*parts)
-        return replace(image, camera=replace(image.camera, up=self._up))
-
-    def _clock(self, topic: str) -> StampClock:
-        if topic not in self._first:
-            self._first[topic] = [m for _, m in itertools.islice(self._files.messages({topic}), 3)]
-            if StampClock(self._first[topic]).is_stuck:
-                log.warning(STUCK.format(topic))
-        return StampClock(self._first[topic])
-
-    def _messages(self, topic: str, share: float = 0) -> Iterator[Message]:
-        """A topic's messages with their stamps mended, from some share of the bag's time on."""
-        clock = self._clock(topic)
-        return (clock.mend(m, arrival) for _, arrival, m in self._files.recorded({topic}, share))
-
-    def _depth_finder(self) -> Callable[[int], Message | None]:
-        """Gives the depth image of each stamp, when asked in order."""
-        if not self.settings.depth_topic:
-            return lambda stamp: None
-        depths = self._messages(
-            self._topics.named(self.settings.depth_topic, "--depth-topic", IMAGE)
-        )
-        depth = next(depths, None)
-
-        def find(stamp: int) -> Message | None:
-            nonlocal depth
-            while depth and stamp_of(depth) < stamp - DEPTH_SLACK:
-                depth = next(depths, None)
-            return depth if depth and stamp_of(depth) <= stamp + DEPTH_SLACK else None
-
-        return find
+    def _images(self, cameras: Iterable[str]) -> Iterator[Reading[Image]]:
+        sources = [self._cameras[name] for name in cameras]
+        return in_time_order(camera_images(self._bag, self._robot, s, self._up) for s in sources)

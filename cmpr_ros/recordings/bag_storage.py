@@ -8,7 +8,7 @@ import shlex
 import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -54,7 +54,7 @@ class Storage(Protocol):
 
 
 class Database:
-    """A .db3 file of any ROS 2 release."""
+    """A .db3 file of any ROS 2 release. It closes with its last cursor."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         _require_whole(path)
@@ -62,7 +62,6 @@ class Database:
         self._database = database = apsw.Connection(
             uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
         )
-        stack.enter_context(closing(database))
         counts = dict(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"))
         topics = database.execute("SELECT id, name, type, serialization_format FROM topics")
         self.channels = {

@@ -1,5 +1,6 @@
 """Writing a standard ROS 2 bag."""
 
+import re
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,12 +13,13 @@ from cmpr_ros.file_names import AWKWARD, plainly_named
 from cmpr_ros.output import Kind, staged
 from cmpr_ros.recordings.bag_files import METADATA, BagFiles, listed_parts, typestore
 from cmpr_ros.recordings.messages import frame_of
-from cmpr_ros.recordings.outgoing import CAMERA_FRAME, LIDAR_FRAME, Outgoing
+from cmpr_ros.recordings.outgoing import LIDAR_FRAME, Outgoing, camera_frame
 from cmpr_ros.recordings.recording import SIMULATION_TOPIC
 
 BARE = (".db3", ".mcap")
-FRAMES = {"/points": LIDAR_FRAME, "/image": CAMERA_FRAME}
-TOPICS = {*FRAMES, "/camera_info", "/depth", "/tf", "/tf_static", SIMULATION_TOPIC}
+TOPICS = re.compile(
+    rf"/(camera_\d+/)?(image|camera_info|depth)|/points|/tf|/tf_static|{SIMULATION_TOPIC}"
+)
 FOREVER = interfaces.QosTime(9223372036, 854775807)
 LATCHED = interfaces.Qos(
     interfaces.QosHistory.KEEP_LAST,
@@ -42,10 +44,12 @@ def _written_topics(path: Path) -> set[str]:
     if not whole or parts[0].suffix not in BARE:
         return set()
     bag = BagFiles(parts)
-    if not (bag.types.keys() <= TOPICS and all(w.startswith("rosbags") for w in bag.writers())):
+    if not all([*map(TOPICS.fullmatch, bag.types), *(w[:7] == "rosbags" for w in bag.writers())]):
         return set()
-    sensors = bag.types.keys() & FRAMES.keys()
-    named = all(frame_of(next(bag.messages({topic}))[1]) == FRAMES[topic] for topic in sensors)
+    frames = {t: camera_frame(t[1:].removesuffix("image")) for t in bag.types if "/image" in t}
+    frames["/points"] = LIDAR_FRAME
+    sensors = bag.types.keys() & frames.keys()
+    named = all(frame_of(next(bag.messages({topic}))[1]) == frames[topic] for topic in sensors)
     return set(bag.types) if sensors and named else set()
 
 

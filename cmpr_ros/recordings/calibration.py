@@ -49,7 +49,7 @@ class Calibration:
     """The parts that a file gives. The others come from the recording."""
 
     cameras: dict[str, Optics] = field(default_factory=dict)
-    """By image topic, where the file holds several."""
+    """By image topic, where the file gives one."""
     base_from_camera: Array | None = None
     base_from_lidar: Array | None = None
 
@@ -57,13 +57,19 @@ class Calibration:
         """Of the camera on a topic."""
         if len(self.cameras) < 2:
             return next(iter(self.cameras.values()), None)
-        for name, optics in self.cameras.items():
-            if f"{topic}/".startswith(f"/{name.lstrip('/')}/"):
-                return optics
+        if own := self.of_camera(topic).cameras:
+            return next(iter(own.values()))
         raise InputError(
             f"the calibration file has the cameras {', '.join(self.cameras)}, and none is "
             f"{topic or 'this one'}; set its 'rostopic', or remove the others"
         )
+
+    def of_camera(self, topic: str) -> "Calibration":
+        """What it says of one among several cameras, which it must name."""
+        for name, optics in self.cameras.items():
+            if name and f"{topic}/".startswith(f"/{name.lstrip('/')}/"):
+                return replace(self, cameras={name: optics})
+        return Calibration(base_from_lidar=self.base_from_lidar)
 
     def applied_to(self, camera: Camera, rectification: str = "auto") -> Camera:
         """The camera of an image file, with the calibration's parts in place of its own."""

@@ -91,8 +91,10 @@ class FolderRecording(Recording):
             yield Reading(self.stamp(int(path.stem)), partial(self._scan, path))
 
     def images(self) -> Iterator[Reading[Image]]:
-        for path in _numbered(self.image_folder(), ".png", ".jpg"):
-            yield Reading(self.stamp(int(path.stem)), partial(self._image, path))
+        folder = self.image_folder()
+        camera = next(part for part in reversed(folder.parts) if not part.startswith("data"))
+        for path in _numbered(folder, ".png", ".jpg"):
+            yield Reading(self.stamp(int(path.stem)), partial(self._image, path, camera), camera)
 
     def scan_count(self) -> int:
         return sum(1 for _ in self.scans())
@@ -130,12 +132,12 @@ class FolderRecording(Recording):
             points[:, :3], points[:, 3], self.base_from_lidar if mount is None else mount, times
         )
 
-    def _image(self, path: Path) -> Image:
+    def _image(self, path: Path, name: str) -> Image:
         pixels = read_image(path)
         height, width = pixels.shape[:2]
         rig = self.rig(int(path.stem))
         (fx, _, cx), (_, fy, cy) = rig.intrinsics[:2].tolist()
-        camera = Camera(Lens(width, height, fx, fy, cx, cy), rig.base_from_camera)
+        camera = Camera(Lens(width, height, fx, fy, cx, cy), rig.base_from_camera, name=name)
         return Image(pixels, self._override.applied_to(camera, self.settings.rectification))
 
 

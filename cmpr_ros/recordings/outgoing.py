@@ -1,8 +1,9 @@
 """A recording as standard ROS 2 messages, for writing a bag or playing to a node."""
 
 import heapq
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,22 +68,22 @@ def odometry_message(stamp: int, parent: str, child: str, matrix: Array) -> Mess
     )
 
 
-def image_message(stamp: int, pixels: Array, encoding: str = "rgb8") -> Message:
+def image_message(
+    stamp: int, pixels: Array, encoding: str = "rgb8", frame: str = CAMERA_FRAME
+) -> Message:
     """A raw Image."""
     data = np.ascontiguousarray(pixels).view(np.uint8).ravel()
     height, width = pixels.shape[:2]
-    return build(
-        IMAGE, header(stamp, CAMERA_FRAME), height, width, encoding, 0, len(data) // height, data
-    )
+    return build(IMAGE, header(stamp, frame), height, width, encoding, 0, len(data) // height, data)
 
 
-def info_message(stamp: int, image: Image) -> Message:
+def info_message(stamp: int, image: Image, frame: str = CAMERA_FRAME) -> Message:
     """The CameraInfo of an image."""
     lens = image.camera.lens
     k = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
     return build(
         CAMERA_INFO,
-        header(stamp, CAMERA_FRAME),
+        header(stamp, frame),
         height=lens.height,
         width=lens.width,
         distortion_model=lens.model,
@@ -120,19 +121,30 @@ def outgoing(
     poses: Poses | None = None,
     odometry: Poses | None = None,
     base: str = "base_link",
+    cameras: Sequence[str] = (),
 ) -> Iterator[Outgoing]:
-    """Sensor data in time order, each after the transforms and poses that go with it."""
+    """Sensor data in time order, each after the transforms and poses that go with it.
+
+    Several `cameras` each get a namespace, by their place in that list. Without the list, they
+    are those of the first second, in the order of their names.
+    """
+    images = iter(images)
+    start = [] if cameras else _first_second(images)
+    names = list(cameras) or sorted({reading.camera for reading in start})
     mounts: dict[str, Array] = {}
     posed_at = None
     readings: Iterable[Reading[Image] | Reading[Scan]] = heapq.merge(
-        scans, images, key=lambda r: r.stamp
+        scans, itertools.chain(start, images), key=lambda r: r.stamp
     )
     for reading in readings:
         stamp, data = reading.stamp, reading.load()
         if isinstance(data, Scan):
             frame, mount = LIDAR_FRAME, data.base_from_lidar
         else:
-            frame, mount = CAMERA_FRAME, data.camera.base_from_camera  # type: ignore[assignment]
+            if reading.camera not in names:
+                names.append(reading.camera)
+            prefix = camera_prefix(names.index(reading.camera), len(names))
+            frame, mount = camera_frame(prefix), data.camera.base_from_camera  # type: ignore[assignment]
         if mount is not None and not (frame in mounts and np.allclose(mounts[frame], mount)):
             mounts[frame] = mount
             yield Outgoing(stamp, "tf_static", transform_message(stamp, base, mounts))
@@ -145,10 +157,21 @@ def outgoing(
         if isinstance(data, Scan):
             yield Outgoing(stamp, "points", cloud_message(stamp, data))
             continue
-        yield Outgoing(stamp, "camera_info", info_message(stamp, data))
+        yield Outgoing(stamp, f"{prefix}camera_info", info_message(stamp, data, frame))
         if data.depth is not None:
-            yield Outgoing(stamp, "depth", image_message(stamp, data.depth, "32FC1"))
-        yield Outgoing(stamp, "image", image_message(stamp, data.pixels))
+            depth = image_message(stamp, data.depth, "32FC1", frame)
+            yield Outgoing(stamp, f"{prefix}depth", depth)
+        yield Outgoing(stamp, f"{prefix}image", image_message(stamp, data.pixels, frame=frame))
+
+
+def camera_prefix(number: int, count: int) -> str:
+    """What comes before 'image' and 'camera_info' in the topics of one of `count` cameras."""
+    return f"camera_{number}/" if count > 1 else ""
+
+
+def camera_frame(prefix: str) -> str:
+    """The optical frame of the camera whose topics have a prefix."""
+    return prefix.replace("/", "_optical") or CAMERA_FRAME
 
 
 def loaded_ahead(readings: Iterator[Reading[T]]) -> Iterator[Reading[T]]:
@@ -156,9 +179,18 @@ def loaded_ahead(readings: Iterator[Reading[T]]) -> Iterator[Reading[T]]:
 
     def loaded(reading: Reading[T]) -> Reading[T]:
         data = reading.load()
-        return Reading(reading.stamp, lambda: data)
+        return replace(reading, load=lambda: data)
 
     return in_threads(loaded, readings, cores())
+
+
+def _first_second(images: Iterator[Reading[Image]]) -> list[Reading[Image]]:
+    taken = []
+    for reading in images:
+        taken.append(reading)
+        if abs(reading.stamp - taken[0].stamp) >= SECOND:
+            break
+    return taken
 
 
 def _parts(matrix: Array, position_type: str) -> tuple[Message, Message]:

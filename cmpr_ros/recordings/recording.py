@@ -19,10 +19,10 @@ SIMULATION_TOPIC = "/cmpr_ros/simulated"
 
 @dataclass(frozen=True)
 class RecordingSettings(Checked):
-    """What to read from a recording. An empty value means: find the only choice."""
+    """What to read from a recording. An empty value means: every camera, or the only choice."""
 
     lidar_topic: str = setting("", "PointCloud2 topic")
-    image_topic: str = setting("", "Image or CompressedImage topic")
+    image_topic: tuple[str, ...] = setting((), "Image or CompressedImage topic of a camera to use")
     camera_info_topic: str = setting("", "CameraInfo topic")
     rectification: str = setting(
         "auto",
@@ -40,6 +40,11 @@ class RecordingSettings(Checked):
     sequence: str = setting("", "name, or part of the name, of one drive in a dataset")
     origin: str = setting("", "LATITUDE,LONGITUDE,ALTITUDE of the map's origin, for KITTI raw")
     max_pose_gap: float = setting(MAX_GAP, "longest gap, in seconds, to interpolate over", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        topics = [self.image_topic] if isinstance(self.image_topic, str) else self.image_topic
+        object.__setattr__(self, "image_topic", tuple(filter(None, topics)))
 
 
 CAMERA_SETTINGS = (
@@ -102,7 +107,7 @@ class Recording(ABC):
 
     @abstractmethod
     def images(self) -> Iterator[Reading[Image]]:
-        """The camera's images in order."""
+        """The images of all its cameras, in time order."""
 
     @abstractmethod
     def poses(self) -> Poses:
@@ -115,6 +120,14 @@ class Recording(ABC):
     @abstractmethod
     def image_count(self) -> int:
         """How many images `images` yields."""
+
+    def cameras(self) -> list[str]:
+        """The names that its images' readings have."""
+        return [next(self.images()).camera]
+
+    def images_of(self, camera: str) -> Iterator[Reading[Image]]:
+        """The images of one of its cameras."""
+        return (reading for reading in self.images() if reading.camera == camera)
 
     def scan_runs(self, count: int) -> list[Iterator[Reading[Scan]]]:
         """The scans onwards from each of up to `count` places, spread over the drive."""
@@ -141,8 +154,8 @@ class Recording(ABC):
         """Lines that say what the recording holds."""
         return []
 
-    def sensor_source(self, camera: bool) -> str:
-        """Where the images or the scans come from."""
+    def sensor_source(self, camera: str | None = None) -> str:
+        """Where a camera's images come from, or else the scans."""
         return self.name
 
     def is_simulated(self) -> bool:

@@ -13,11 +13,11 @@ from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.sensors import Camera, Image, Scan
 from cmpr_ros.geometry.trajectory import Trajectory
 from cmpr_ros.geometry.transforms import UP, invert, rigid
-from cmpr_ros.recordings.calibration import read_calibration
+from cmpr_ros.recordings.calibration import Calibration, read_calibration
 from cmpr_ros.recordings.cloud_messages import decode_cloud
 from cmpr_ros.recordings.image_messages import decode_depth, decode_image
 from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, pose_of, stamp_of
-from cmpr_ros.recordings.optics import as_published, optics_of
+from cmpr_ros.recordings.optics import Optics, as_published, optics_of
 from cmpr_ros.recordings.placement import Placement, find_placement
 from cmpr_ros.recordings.recording import RecordingSettings
 
@@ -111,13 +111,22 @@ class Robot:
         return self.placement.applied_to(scan, is_fixed) if self.placement else scan
 
     def image(
-        self, message: Message, info: Message | None, topic: str, depth: Message | None = None
+        self,
+        message: Message,
+        info: Message | None,
+        topic: str,
+        depth: Message | None = None,
+        calibration: Calibration | None = None,
     ) -> Image:
-        """An image with its lens, and its mount where that is known."""
+        """An image with its lens, and its mount where that is known.
+
+        One of several cameras is given its own part of the `calibration`.
+        """
+        calibration = calibration or self.calibration
         frame, stamp = frame_of(message) or (frame_of(info) if info else ""), stamp_of(message)
         pixels = decode_image(message)
-        lens, centre = self._lens(info, topic, pixels)
-        if (mount := self.calibration.base_from_camera) is None:
+        lens, centre = self._lens(calibration.optics(topic), info, topic, pixels)
+        if (mount := calibration.base_from_camera) is None:
             mount = self.mount(frame, stamp)
             if (
                 mount is not None
@@ -125,7 +134,7 @@ class Robot:
                 and not self._is_right_frame(frame, centre, stamp)
             ):
                 mount = mount @ rigid(translation=centre)
-        return Image(pixels, Camera(lens, mount), depth and decode_depth(depth))
+        return Image(pixels, Camera(lens, mount, name=topic), depth and decode_depth(depth))
 
     def pose(
         self, frame: str, stamp: int, topic: PoseTopic | None = None, base: str = ""
@@ -183,8 +192,10 @@ class Robot:
         places = [pose[:3, 3] for pose in poses if pose is not None] or [np.zeros(3)]
         return bool(re.search("map|odom|world", frame) or np.ptp(places, axis=0).max() > ROBOT_SIZE)
 
-    def _lens(self, info: Message | None, topic: str, pixels: Array) -> tuple[Lens, Array]:
-        if given := self.calibration.optics(topic):
+    def _lens(
+        self, given: Optics | None, info: Message | None, topic: str, pixels: Array
+    ) -> tuple[Lens, Array]:
+        if given:
             optics = given.sized(pixels.shape[1], pixels.shape[0])
         elif info is not None:
             optics = optics_of(info)

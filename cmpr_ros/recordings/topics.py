@@ -1,10 +1,9 @@
 """Choosing among a bag's topics."""
 
-import os
 from collections.abc import Collection, Mapping
 
 from cmpr_ros.errors import InputError
-from cmpr_ros.recordings.messages import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, POSES
+from cmpr_ros.recordings.messages import CLOUD, POSES
 
 REQUESTS = ("initialpose", "goal_pose", "goal", "goal_update")
 """Pose topics that say where the robot should be, not where it is."""
@@ -54,33 +53,6 @@ class Topics:
         if name:
             return self.named(name, "--lidar-topic", CLOUD)
         return self.only(self.of_type(CLOUD), "LiDAR (PointCloud2)", "--lidar-topic")
-
-    def camera(self, name: str) -> str:
-        """The image topic. Depth images and compressed copies of a raw topic are no choices."""
-        if name:
-            return self.named(name, "--image-topic", IMAGE, COMPRESSED_IMAGE)
-        images = [
-            t for t in self.of_type(IMAGE, COMPRESSED_IMAGE) if "depth" not in t.lower()
-        ] or self.of_type(IMAGE)
-        own = [
-            t for t in images if not (t.endswith("/compressed") and t.rpartition("/")[0] in images)
-        ]
-        return self.only(own, "camera", "--image-topic")
-
-    def camera_info(self, name: str, image_topic: str) -> str:
-        """The CameraInfo topic whose namespace is nearest to the image's."""
-        if name:
-            return self.named(name, "--camera-info-topic", CAMERA_INFO)
-        if not (infos := self.of_type(CAMERA_INFO)):
-            raise InputError(
-                f"{self._where} has no CameraInfo topic; give a file with --calibration"
-            )
-        shared = {
-            t: (os.path.commonpath([t, image_topic]).rstrip("/").count("/"), -t.count("/"))
-            for t in infos
-        }
-        nearest = [t for t in infos if shared[t] == max(shared.values())]
-        return self.only(nearest, "CameraInfo", "--camera-info-topic")
 
     def poses(self) -> list[str]:
         """The topics that may hold the robot's path."""

@@ -12,16 +12,17 @@ from scipy.spatial import KDTree
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
+from cmpr_ros.geometry.sensors import Scan
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.recordings.pairing import nearest_scans
-from cmpr_ros.recordings.recording import Recording
+from cmpr_ros.recordings.recording import Reading, Recording
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.cloud import STEP, Cloud, base_from_cloud, to_cloud
 from cmpr_ros.views.image_view import base_from_view, shrink
 
 UNPOSED_SPACING = 4.0
-"""Metres assumed between consecutive frames without poses, which may well show one spot."""
+"""Metres assumed between consecutive scans without poses, which may well show one spot."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ PlacedFrame = tuple[Frame, Array | None]
 def recorded_frames(recording: Recording, camera: ViewCamera) -> Iterator[PlacedFrame]:
     """A recording's frames. Poses, where there are any, make up for the time between the two."""
     pose_at = poses.at if (poses := recording.poses_if_any()) else None
+    last: Reading[Scan] | None = None
     for image_reading, scan_reading in nearest_scans(recording):
         at_image = pose_at(image_reading.stamp) if pose_at else None
         at_scan = pose_at(scan_reading.stamp) if pose_at else None
@@ -58,13 +60,16 @@ def recorded_frames(recording: Recording, camera: ViewCamera) -> Iterator[Placed
         allowed = 0.03 if motion is None else 0.2
         if abs(image_reading.stamp - scan_reading.stamp) > allowed * SECOND:
             continue
-        image, scan = image_reading.load(), scan_reading.load()
+        if scan_reading is not last:
+            last, scan = scan_reading, scan_reading.load()
+            cloud = to_cloud(scan, scan_reading.stamp, pose_at)
+        image = image_reading.load()
         if (mount := image.camera.base_from_camera) is None:
             raise InputError(f"{recording.path} has no transform to the camera; give --calibration")
         cloud_from_base = invert(base_from_cloud(scan))
         frame = Frame(
             *shrink(image.pixels, image.camera.lens, camera),
-            to_cloud(scan, scan_reading.stamp, pose_at),
+            cloud,
             cloud_from_base @ (mount if motion is None else motion @ mount),
         )
         yield frame, None if at_scan is None else at_scan @ base_from_cloud(scan)
@@ -73,15 +78,24 @@ def recorded_frames(recording: Recording, camera: ViewCamera) -> Iterator[Placed
 def write_drive(folder: Path, name: str, world: str, frames: Iterable[PlacedFrame]) -> None:
     """Cache a drive. Its index is written last, and marks it as whole."""
     folder.mkdir(parents=True, exist_ok=True)
-    rows = []
+    rows, scans, last = [], -1, None
     for number, (frame, map_from_cloud) in enumerate(frames):
+        scans, last = scans + (frame.cloud is not last), frame.cloud  # Cameras share a scan.
         points = np.round(frame.cloud.xyz / STEP).astype(np.int16)
         with (folder / f"{number}.npy").open("wb") as stream:
             for array in (frame.pixels, points, frame.cloud.intensity):
                 np.save(stream, array)
         pose = None if map_from_cloud is None else map_from_cloud.tolist()
         mount, sparse = frame.cloud_from_camera.tolist(), frame.cloud.is_sparse()
-        rows.append({"lens": asdict(frame.lens), "mount": mount, "pose": pose, "sparse": sparse})
+        rows.append(
+            {
+                "lens": asdict(frame.lens),
+                "mount": mount,
+                "pose": pose,
+                "sparse": sparse,
+                "scan": scans,
+            }
+        )
     (folder / "index.part").write_text(json.dumps({"name": name, "world": world, "frames": rows}))
     (folder / "index.part").replace(folder / "index.json")
 
@@ -107,7 +121,10 @@ class FrameStore:
         world = np.array([worlds.index(name) for name in worlds])[self.drive]
         level = 1e7 * np.where(self.posed, world, -1 - self.drive)
         self.places = np.column_stack([self.map_from_cloud[:, :3, 3], level])
-        self.places[~self.posed, 0] = UNPOSED_SPACING * self.number[~self.posed]
+        scan = np.array(
+            [row.get("scan", n) for row, n in zip(self._rows, self.number, strict=True)]
+        )
+        self.places[~self.posed, 0] = UNPOSED_SPACING * scan[~self.posed]
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -146,21 +146,18 @@ def test_a_lidar_on_its_uptime_clock(sample, tmp_path, refusal):
 
 @pytest.mark.parametrize(
     ("topic", "option"),
-    [("points", "--lidar-topic"), ("image", "--image-topic"), ("odom", "--pose-topic")],
+    [("points", "--lidar-topic"), ("odom", "--pose-topic")],
 )
-def test_several_topics_are_listed_with_their_option(
-    sample, town, tmp_path, cli, refusal, topic, option
-):
+def test_several_topics_are_listed_with_their_option(sample, tmp_path, cli, refusal, topic, option):
     messages = [*sample.messages("tf"), *poses_on(sample, "odom")]
     recorded(
         bag := tmp_path / "b.db3",
         messages + [replace(m, topic=f"{topic}_2") for m in messages if m.topic == topic],
     )
-    command = ["localize", "--map", town / "map"] if topic == "image" else ["build_map"]
-    line = refusal(*command, "--bag", bag)
+    line = refusal("build_map", "--bag", bag)
     assert f"(/{topic}, /{topic}_2)" in line
     assert option in line
-    assert cli(*command, "--bag", bag, option, f"{topic}_2")
+    assert cli("build_map", "--bag", bag, option, f"{topic}_2")
 
 
 @pytest.mark.parametrize(
