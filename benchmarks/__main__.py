@@ -9,6 +9,7 @@ from pathlib import Path
 
 NAMES = (
     "accuracy",
+    "estimator",
     "edges",
     "town",
     "query",
@@ -27,7 +28,7 @@ def main() -> None:
         "names", nargs="*", metavar="NAME", help=f"some of: {', '.join(NAMES)} (default: all)"
     )
     parser.add_argument(
-        "--data", type=Path, required=True, help="the unpacked samples, with train/ and val/"
+        "--data", type=Path, required=True, help="the unpacked samples, with train/, val/ and rigs/"
     )
     parser.add_argument(
         "--work", type=Path, default=Path("runs/benchmarks"), help="where bags and maps are kept"

@@ -1,6 +1,5 @@
 """Accuracy on the real validation drives, with the training scans in the map as other places."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from benchmarks.inputs import Inputs, Rows
@@ -28,24 +27,20 @@ def cells(found: Metrics) -> tuple[str, ...]:
     )
 
 
+def other_places(inputs: Inputs) -> Map:
+    """The training scans, far away. Seven of them are of drive 0013 itself, and are left out."""
+    training = enumerate(find_recordings(inputs.data / "train"))
+    return inputs.joined(
+        "others",
+        (elsewhere(r, i, ROAD_FRAMES_OF_0013 * ("kitti_road" in r.name)) for i, r in training),
+    )
+
+
 def run(inputs: Inputs) -> Rows:
-    """Seven training scans are of drive 0013 itself, and no other places. So both maps are run."""
-    yield ("with all training scans",)
-    yield from rows(inputs, left_out=())
-    yield ("without the seven of drive 0013",)
-    yield from rows(inputs, left_out=ROAD_FRAMES_OF_0013)
-
-
-def rows(inputs: Inputs, left_out: Collection[int]) -> Rows:
-    """All cases, with some frames of KITTI road left out of the map."""
-
     def mapped(name: str, *sources: Map | Recording) -> Map:
-        return inputs.joined(f"{name}_less_{len(left_out)}", sources)
+        return inputs.joined(name, sources)
 
-    training = list(find_recordings(inputs.data / "train"))
-    road = next(r for r in training if "kitti_road" in r.name)
-    rest = inputs.joined("rest", [elsewhere(r, i) for i, r in enumerate(training) if r is not road])
-    others = mapped("others", rest, elsewhere(road, training.index(road), left_out))
+    others = other_places(inputs)
     kitti, argoverse = (
         Varied(open_recording(path)) for path in (inputs.kitti(), inputs.data / "val/argoverse")
     )

@@ -8,6 +8,9 @@ from benchmarks.inputs import TOWN, Inputs, Rows
 from cmpr_ros.api import Localizer, open_recording
 from cmpr_ros.evaluation.evaluating import evaluate
 from cmpr_ros.geometry.transforms import distance
+from cmpr_ros.recordings.outgoing import loaded_ahead
+from cmpr_ros.simulation.drive import SimulatedDrive
+from cmpr_ros.simulation.settings import LIGHTS
 
 LATER = replace(TOWN, day=1, light="dusk", reverse=True, camera_rate=4, lidar_rate=0)
 CARRIES, FRAMES = 12, 30
@@ -19,10 +22,10 @@ def run(inputs: Inputs) -> Rows:
     yield "simulated 5 km, the other way at dusk, tracked", *cells(evaluate(localizer, recording))
 
     truth, clock, waits, wrong = recording.poses(), itertools.count(0, 10**9 // 4), [], 0
-    stretch, images = recording.image_count() // CARRIES, recording.images()
+    stretch, readings = recording.image_count() // CARRIES, recording.images()
     for _ in range(CARRIES):
         errors = []
-        for reading in list(itertools.islice(images, stretch))[:FRAMES]:
+        for reading in list(itertools.islice(readings, stretch))[:FRAMES]:
             pose, true = localizer.locate(reading.load(), next(clock)).pose, truth.at(reading.stamp)
             errors.append(None if pose is None or true is None else distance(pose, true))
         waits.append(
@@ -35,7 +38,10 @@ def run(inputs: Inputs) -> Rows:
         f"{wrong} wrong fixes",
     )
 
-    other = replace(LATER, town=12, length=3000, light="day")
-    elsewhere = open_recording(inputs.simulated("other_town", other))
-    fixes = sum(localizer.locate(r.load(), r.stamp).pose is not None for r in elsewhere.images())
-    yield "another simulated town, tracked", f"{fixes} fixes in {elsewhere.image_count()} images"
+    fixes = images = 0
+    for number, light in enumerate(LIGHTS, 12):
+        elsewhere = SimulatedDrive(replace(LATER, town=number, light=light, camera_rate=2.5))
+        for reading in loaded_ahead(elsewhere.images()):
+            fixes += localizer.locate(reading.load(), reading.stamp).pose is not None
+        images += elsewhere.image_count()
+    yield "four other simulated towns, 20 km, tracked", f"{fixes} fixes in {images} images"

@@ -40,7 +40,7 @@ class Varied(Recording):
         return (Reading(r.stamp, partial(_changed, r, self._scan)) for r in self._source.scans())
 
     def images(self) -> Iterator[Reading[Image]]:
-        return (Reading(r.stamp, partial(_changed, r, self._image)) for r in self._source.images())
+        return (replace(r, load=partial(_changed, r, self._image)) for r in self._source.images())
 
     def poses(self) -> Poses:
         return self._poses
@@ -65,6 +65,12 @@ def turned(source: Recording, degrees: float) -> Varied:
         return None if (found := at(stamp)) is None else found @ mount @ turn @ invert(mount)
 
     return Varied(source, lambda scan: replace(scan, xyz=apply(invert(turn), scan.xyz)), pose=pose)
+
+
+def moved(source: Recording, shift: tuple[float, float, float]) -> Varied:
+    """The same drive somewhere else."""
+    at, by = source.poses().at, rigid(translation=shift)
+    return Varied(source, pose=lambda stamp: None if (found := at(stamp)) is None else by @ found)
 
 
 def elsewhere(source: Recording, number: int, left_out: Collection[int] = ()) -> Varied:

@@ -8,6 +8,7 @@ import importlib
 import io
 import logging
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -79,7 +80,9 @@ def run_verb(verb: str, argv: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):  # A file's name need not be UTF-8.
             stream.reconfigure(errors="backslashreplace")
     own = argv.index("--ros-args") if "--ros-args" in argv else len(argv)
-    args = parser_of(verb).parse_args(argv[:own], argparse.Namespace(ros_args=argv[own:]))
+    # Before Python 3.14, argparse takes a list of numbers that starts with a minus for an option.
+    words = [f" {word}" if re.fullmatch(r"-[\d.]+,.*", word) else word for word in argv[:own]]
+    args = parser_of(verb).parse_args(words, argparse.Namespace(ros_args=argv[own:]))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cmpr_ros").setLevel(logging.INFO)
     try:

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.settings import from_mapping
 from cmpr_ros.views.camera import ViewCamera
@@ -22,18 +24,36 @@ class Likelihood:
     weights: tuple[float, ...] = ()
     """With `bias`, these turn a pose's statistics into its log-likelihood ratio."""
     bias: float = 0.0
+    curvature: float = 0.0
+    """Look-alikes scatter less than right places do, so the ratio gains this times its square."""
     birth: float = -4.0
     """The log-odds of a new hypothesis before its image counts, in a map of `keyframes`."""
     keyframes: int = 1
-    view_length: float = 4.0
+    view_length: float = 5.0
     """Metres after which a camera's view is new evidence."""
-    position_scale: float = 1.0
-    """With `angle_scale`, widens the solver's standard deviations to the errors seen."""
-    angle_scale: float = 1.0
+    error_length: float = 2.0
+    """Metres after which the error of its pose is a new one."""
+    offset: tuple[float, ...] = (0.0,) * 6
+    """The usual error of a fitted pose, along and about the view's axes. It is taken out."""
+    scales: tuple[float, ...] = (1.0,) * 6
+    """These turn the solver's standard deviations into those of the errors seen."""
     narrowing: float = 0.0
     """How much their log falls for each unit of log-likelihood."""
     lasting_share: float = 0.5
     """The share of a measurement's variance that the next ones repeat."""
+
+    def ratio(self, statistics: Array) -> float:
+        """The log-likelihood ratio of a pose. Before calibration, all statistics count alike."""
+        if not self.weights:
+            return float(statistics.sum())
+        linear = float(statistics @ self.weights + self.bias)
+        if self.curvature:
+            linear = max(linear, -0.5 / self.curvature)
+        return linear + self.curvature * linear**2
+
+    def widening(self, ratio: float) -> float:
+        """The further factor on the standard deviations of a pose with a log-likelihood ratio."""
+        return math.exp(-self.narrowing * max(min(ratio, 8), -4))
 
 
 @dataclass(frozen=True)
@@ -95,10 +115,10 @@ def _from_trust(trust: dict[str, Any]) -> dict[str, Any]:
     if not trust.get("weights"):
         return {}
     gain = 1.0
-    kept = {name: trust[name] for name in ("keyframes", "position_scale", "angle_scale")}
     return {
         "weights": [gain * weight for weight in trust["weights"]],
         "bias": gain * (trust["bias"] - trust["typical"]),
         "birth": 4.6 - gain * (trust["threshold"] - trust["typical"]),
-        **kept,
+        "keyframes": trust["keyframes"],
+        "scales": [trust["position_scale"]] * 3 + [trust["angle_scale"]] * 3,
     }

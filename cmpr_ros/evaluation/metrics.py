@@ -8,7 +8,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.evaluation.queries import Query
-from cmpr_ros.geometry.transforms import distance, wrap, yaw_of
+from cmpr_ros.geometry.transforms import distance, invert, yaw_of
 
 RANKS = (1, 5, 10)
 RADII = (2, 5, 10)
@@ -136,12 +136,13 @@ def fix_errors(query: Query) -> tuple[float, float, float] | None:
     pose, covariance = query.result.pose, query.result.covariance
     if pose is None or covariance is None:
         return None
-    offset = (pose - query.truth)[:2, 3]
-    heading = math.degrees(abs(wrap(yaw_of(query.as_body(pose)) - yaw_of(query.truth))))
+    ground = query.truth[:3, :2]  # The world's z may not be up.
+    offset, spread = (pose - query.truth)[:3, 3] @ ground, ground.T @ covariance[:3, :3] @ ground
+    heading = math.degrees(abs(yaw_of(invert(query.truth) @ query.as_body(pose))))
     return (
         distance(pose, query.truth),
         heading,
-        float(offset @ np.linalg.solve(covariance[:2, :2], offset)),
+        float(offset @ np.linalg.solve(spread, offset)),
     )
 
 

@@ -53,7 +53,9 @@ class Protocol:
         stamps = stored.places["stamp"]
         own = np.flatnonzero((stamps >= truth.first) & (stamps <= truth.last)).tolist()
         own = [i for i in own if i in self._own_keyframes(int(stamps[i]))]
-        self._all_are_keyframes = len(own) > 0.8 * recording.image_count()
+        self._all_are_keyframes = len(own) > 0.8 * recording.image_count() / len(
+            recording.cameras()
+        )
         self._own = self._unposed = 0
 
     def excluded(self, stamp: int) -> Collection[int] | None:

@@ -78,8 +78,7 @@ class Estimator:
             observation = self._measure(code, body_from_view, exclude, bool(fault))
             matches = observation.matches
         if code and not fault:
-            width = math.radians(image.camera.fov) * image.rgba[..., 3].any(axis=0).mean()
-            view = View(camera.name, body_from_view, width, motion.seconds, motion.continuity)
+            view = View(camera.name, body_from_view, image.width, motion.seconds, motion.continuity)
             mixture.update(observation, view, self._favour)
             fault = self._lens_fault(camera.name, observation)
             reason = self._doubt(view, odom_from_base is not None)

@@ -1,7 +1,7 @@
 """From a guess to the pose under which the map looks most like an image."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,15 +49,30 @@ class Fitter:
             return None
         pose = guess @ search(landmarks, self.cells, self.grid)
         for _ in range(2):  # Each move brings other keyframes into play.
-            if distance(pose, guess) > SETTLED:
-                if (landmarks := self._gather(guess := pose)) is None:
-                    return None
+            if distance(pose, guess) > SETTLED and not (landmarks := self._gather(guess := pose)):
+                return None
             found, information = refine(landmarks, invert(guess) @ pose, self.cells, self.grid)
             if distance(pose := guess @ found, guess) <= 2 * SETTLED:
                 break
-        rows, columns = cells_of(landmarks.points, invert(found), self.grid, self.cells.seen.shape)
+        return Fit(pose, information, self._quality(landmarks, found))
+
+    def under_zooms(self, pose: Array, zooms: Sequence[float]) -> list[Quality]:
+        """How well the same points fit near a pose, if the focal length is longer by each factor."""
+        fx, fy, cx, cy = self.grid
+        fitters = [replace(self, grid=(fx * zoom, fy * zoom, cx, cy)) for zoom in zooms]
+        if (landmarks := fitters[int(np.argmax(zooms))]._gather(pose)) is None:
+            return []
+        starts = [search(landmarks, self.cells, each.grid) for each in fitters]
+        return [
+            each._quality(landmarks, refine(landmarks, start, self.cells, each.grid, 10)[0])
+            for each, start in zip(fitters, starts, strict=True)
+        ]
+
+    def _quality(self, landmarks: Landmarks, guess_from_view: Array) -> Quality:
+        shape = self.cells.seen.shape
+        rows, columns = cells_of(landmarks.points, invert(guess_from_view), self.grid, shape)
         overlay = Overlay(rows, columns, landmarks.features, landmarks.weights)
-        return Fit(pose, information, quality(overlay, self.cells, self.background))
+        return quality(overlay, self.cells, self.background)
 
     def _gather(self, guess: Array) -> Landmarks | None:
         """Each keyframe draws the pose towards itself. Weighed by nearness, those pulls cancel."""

@@ -3,8 +3,6 @@
 A wrong one moves every pose along the street by metres, and all the images agree on that.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from cmpr_ros.arrays import Array
@@ -14,6 +12,8 @@ from cmpr_ros.localization.fitting import Fitter
 ZOOM = 1.2
 ENOUGH = 12
 """Views that settle it."""
+CLEAR = 0.05
+"""By how much one zoom must fit better than the other, in a full view. A narrow one tells less."""
 
 
 class LensCheck:
@@ -21,24 +21,24 @@ class LensCheck:
 
     def __init__(self) -> None:
         self._gains: list[Array] = []
+        self._clear = CLEAR
 
     def add(self, fitter: Fitter, map_from_view: Array) -> None:
         """Try an image near its pose."""
-        fx, fy, cx, cy = fitter.grid
-        fits = [
-            replace(fitter, grid=(fx * zoom, fy * zoom, cx, cy)).fit(map_from_view)
-            for zoom in (1, ZOOM, 1 / ZOOM)
-        ]
-        values = np.array([fit.quality.similarity if fit else 0 for fit in fits])
-        self._gains.append(values[1:] - values[0])
+        if found := fitter.under_zooms(map_from_view, (1, ZOOM, 1 / ZOOM)):
+            self._clear = CLEAR / fitter.cells.seen.any(axis=0).mean()
+            values = np.array([quality.similarity + quality.cosine for quality in found])
+            self._gains = [*self._gains[1 - ENOUGH :], values[1:] - values[0]]
 
     @property
     def is_settled(self) -> bool:
         """Whether it needs no more images."""
-        return len(self._gains) >= ENOUGH and not self.fault
+        return len(self._gains) == ENOUGH and not self.fault
 
     @property
     def fault(self) -> str:
         """What is wrong with the lens, if anything."""
-        gains = np.mean(self._gains[-ENOUGH:] or [np.zeros(2)], axis=0)
-        return reasons.LENS.format(("short", "long")[gains.argmax()]) if gains.max() > 0 else ""
+        gains = np.mean(self._gains or [np.zeros(2)], axis=0)
+        if gains.max() > 0 and np.ptp(gains) > self._clear:
+            return reasons.LENS.format(("short", "long")[gains.argmax()])
+        return ""

@@ -1,6 +1,5 @@
 """What one image says about where its camera is. Nothing here remembers an earlier image."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from cmpr_ros.geometry.transforms import angle_between, distance
 from cmpr_ros.localization.fitting import KEYFRAME_REACH, Fit, Fitter
 from cmpr_ros.localization.likelihood import statistics
 from cmpr_ros.localization.pose_search import WINDOW
+from cmpr_ros.localization.projection import nudged
 from cmpr_ros.localization.reranking import SHORTLIST, rerank
 from cmpr_ros.localization.retrieval import Match, best_views, match_at, retrieve
 from cmpr_ros.localization.similarity import ONE_PLACE
@@ -145,7 +145,7 @@ def _of_keyframes(stored: Map, model: Model, matches: list[Match], search: Searc
 
 def _weighed(model: Model, pose: Array, covariance: Array, found: Array) -> Measurement:
     fitted = model.manifest.likelihood
-    ratio = float(found @ fitted.weights + fitted.bias) if fitted.weights else 0.0
-    scale = np.repeat([fitted.position_scale, fitted.angle_scale], 3)
-    scale = scale * math.exp(-fitted.narrowing * max(min(ratio, 5), -5))
+    ratio = fitted.ratio(found)
+    scale = np.multiply(fitted.scales, fitted.widening(ratio))
+    pose = nudged(pose, np.array(fitted.offset))
     return Measurement(pose, covariance * np.outer(scale, scale), found, ratio)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.manifest import Likelihood
-from cmpr_ros.geometry.transforms import invert, yaw_of
+from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import OUTLIERS, PoseFilter, Step, adjoint
@@ -19,10 +19,12 @@ from cmpr_ros.localization.pose_search import WINDOW
 HYPOTHESES = 4
 FIX = math.log(99)
 """The log-odds of a fix: it holds 99% of the probability."""
-MEMORY = 10.0
-"""Views after which old evidence has faded, since the robot may have been moved meanwhile."""
-WORST, BEST = -4.0, 99.0
+MEMORY = 6.0
+"""Views over which evidence beyond a fix's fades, since the robot may have been moved since."""
+WORST = -4.0
 """A right place can look as bad as any, behind a lorry. So one view's log-likelihood is bounded."""
+RECENT = 3.0
+"""Innovations that are averaged for their test."""
 GATE = 16.3
 """The chi-square of three degrees of freedom that one innovation in a thousand exceeds."""
 VAGUEST = 1.5
@@ -52,55 +54,54 @@ class Hypothesis:
     """One path of the robot, with its log-odds against not being on the map."""
 
     def __init__(
-        self, measurement: Measurement, view: View, birth: float, favour: float, view_length: float
+        self, measurement: Measurement, view: View, birth: float, favour: float, fitted: Likelihood
     ) -> None:
-        self.filter, self.novelty = (
-            PoseFilter(*view.of_body(measurement), view.camera),
-            Novelty(view_length),
-        )
-        self.views = self.novelty.count(yaw_of(view.body_from_view), view.width)
+        self.filter, self._fitted = PoseFilter(*view.of_body(measurement), view.camera), fitted
+        self._reckoned = self.filter.pose
+        self._of_image, self._of_map = Novelty(fitted.view_length), Novelty(fitted.view_length)
+        self._of_map.count(self._reckoned, view.body_from_view, view.width)
+        self.views = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         """How many independent ones it rests on."""
-        self.log_odds = birth + favour + min(measurement.log_likelihood, BEST)
+        self.log_odds = birth + favour + measurement.log_likelihood
         self.favour = favour
         """The log of its prior over any other's. Unlike evidence, it does not fade."""
         self.latest: Measurement | None = measurement
-        self.images = 1
-        self._mean_innovation: dict[str, Array] = {}
-        self.is_consistent = True
+        self.images, self.is_consistent = 1, True
+        self._mean_innovation = np.zeros(3)
 
     def predict(self, step: Step) -> None:
         """Move on."""
-        self.novelty.move(self.filter.predict(step))
+        self._reckoned = self._reckoned @ self.filter.predict(step)
 
     def update(self, measurement: Measurement | None, view: View) -> None:
         """Weigh an image, and take its pose in."""
-        new = self.novelty.count(yaw_of(view.body_from_view), view.width)
-        self.latest, ratio = measurement, WORST / 2
+        new = self._of_image.count(self._reckoned, view.body_from_view, view.width)
+        new_error = min(new * self._fitted.view_length / self._fitted.error_length, 1)
+        self.latest, ratio, waited = measurement, WORST / 2, min(view.seconds, 1)
         if measurement:
             pose, covariance = view.of_body(measurement)
             innovation = self.filter.innovation(pose, covariance)
             square = float(innovation @ innovation)
             misfit = (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
-            ratio = min(max(measurement.log_likelihood - max(misfit, 0), WORST), BEST)
-            self._test(innovation, view.camera, max(new, min(view.seconds, 1)))
-            self.filter.update(pose, covariance, view.camera, new)
+            ratio = max(measurement.log_likelihood - max(misfit, 0), WORST)
+            self._test(innovation, max(new_error, waited))
+            self.filter.update(pose, covariance, view.camera, new_error)
         if view.continuity is not Continuity.FOLLOWS:
             self.log_odds, self.favour = min(self.log_odds, FIX + 1), 0.0
-        if (
-            ratio < 0
-        ):  # Looking wrong counts on the spot too, or a carried robot would keep its fix.
-            new = max(new, 1 if view.continuity is Continuity.CUT else min(view.seconds, 1))
-        self.log_odds += new * (ratio - max(self.log_odds, 0) / MEMORY)
+        # A pose that sticks while the robot moves is judged by the same part of the map again.
+        new_in_map = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
+        if ratio > 0:
+            new = min(new, new_in_map)
+        else:  # Looking wrong counts on the spot too, or a carried robot would keep its fix.
+            new = max(new, 1 if view.continuity is Continuity.CUT else waited)
+        self.log_odds += new * (ratio - max(self.log_odds - FIX, 0) / MEMORY)
         self.views, self.images = self.views + new, self.images + 1
 
-    def _test(self, innovation: Array, camera: str, new: float) -> None:
+    def _test(self, innovation: Array, new: float) -> None:
         """Innovations that keep to one side show that the motion's model no longer holds."""
-        share = new / 3
-        mean = (1 - share) * self._mean_innovation.get("", np.zeros(3)) + share * innovation.clip(
-            -4, 4
-        )
-        self._mean_innovation[""] = mean
-        was, self.is_consistent = self.is_consistent, bool(3 * mean @ mean < GATE)
+        self._mean_innovation += new / RECENT * (innovation.clip(-4, 4) - self._mean_innovation)
+        square = RECENT * self._mean_innovation @ self._mean_innovation
+        was, self.is_consistent = self.is_consistent, bool(square < GATE)
         if was and not self.is_consistent:
             self.filter.doubt_scales()
 
@@ -133,14 +134,21 @@ class Mixture:
         for hypothesis, measurement in zip(self.hypotheses, observation.predicted, strict=True):
             hypothesis.update(measurement, view)
         born = [
-            Hypothesis(m, view, self._birth, favour(view.of_body(m)[0]), self._fitted.view_length)
+            Hypothesis(m, view, self._birth, favour(view.of_body(m)[0]), self._fitted)
             for m in (*observation.new, *observation.predicted)
             if m
         ]
         kept: list[Hypothesis] = []
-        for each in sorted(self.hypotheses + born, key=lambda h: -h.log_odds):
-            if not any(self._is_same(each, other) for other in kept):
+        # The older of two keeps its filter, unless the images have turned against that.
+        older = sorted(self.hypotheses, key=lambda h: -h.log_odds)
+        sound = [h for h in older if h.log_odds > self._birth]
+        born.sort(key=lambda h: -h.log_odds)
+        for each in (*sound, *born, *(h for h in older if h not in sound)):
+            same = next((other for other in kept if self._is_same(each, other)), None)
+            if same is None:
                 kept.append(each)
+            else:
+                same.log_odds = max(same.log_odds, each.log_odds)
         kept.sort(key=lambda h: -self._weight(h))
         # One that has sunk to where it would be born again is not worth following.
         floor = min(self._birth + WORST, kept[0].log_odds) if kept else 0
@@ -151,9 +159,10 @@ class Mixture:
         """Why the best hypothesis is no fix, if it is none."""
         if (best := self.best) is None or best.log_odds < FIX:
             return reasons.NO_MATCH
-        others = [self._weight(h) - self._weight(best) for h in self.hypotheses[1:]]
-        if np.logaddexp.reduce([-best.log_odds, *others]) > -FIX:
-            return reasons.AMBIGUOUS if max(others) > -best.log_odds else reasons.NO_MATCH
+        # Ordinary look-alikes are what "not on the map" stands for, and do not count twice.
+        others = [h for h in self.hypotheses[1:] if h.log_odds > FIX / 2]
+        if others and np.logaddexp.reduce([*map(self._weight, others)]) > self._weight(best) - FIX:
+            return reasons.AMBIGUOUS
         if not best.is_consistent:
             return reasons.INCONSISTENT
         if np.linalg.eigvalsh(self.covariance()[:2, :2])[-1] > VAGUEST**2:

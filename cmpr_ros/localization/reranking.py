@@ -15,7 +15,7 @@ from cmpr_ros.mapping.stored_map import Map
 
 Parts = tuple[Array, Array, Array, Array]
 SHORTLIST = 40
-"""Matches that say what is usual. Any more that are asked for must not change the scores."""
+"""Matches that make up the background. Any more that are asked for must not change the scores."""
 TURNS = 4
 """Cells of heading tried to each side of a match's."""
 LANES = (0.0, -2.5, 2.5)
@@ -47,7 +47,7 @@ def rerank(
         similarity = compare(overlay, cells, background).similarity
         score = DESCRIPTOR_SHARE * match.score + (1 - DESCRIPTOR_SHARE) * similarity
         scored.append(Match(match.keyframe, yaw, score))
-    return sorted(scored, key=lambda match: -match.score), usual
+    return sorted(scored, key=lambda match: -match.score), background
 
 
 @compiled(fastmath=True)

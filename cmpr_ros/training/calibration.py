@@ -1,4 +1,4 @@
-"""Fitting a model's trust on frames that it was not trained on, through the real localizer."""
+"""Fitting the filter's parameters on held-out sequences, through the real measurement and filter."""
 
 import logging
 import math
@@ -8,225 +8,215 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize, special, stats
-from tqdm import tqdm
+from scipy import optimize, special
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.loading import load_model
-from cmpr_ros.encoding.manifest import Trust
+from cmpr_ros.encoding.manifest import Likelihood
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
-from cmpr_ros.geometry.sensors import Camera, Image
-from cmpr_ros.geometry.transforms import distance, invert, rigid, yaw_of
-from cmpr_ros.localization.localizer import Localizer
-from cmpr_ros.localization.verification import Hypothesis
-from cmpr_ros.mapping.builder import MapBuilder
-from cmpr_ros.mapping.manifest import World
-from cmpr_ros.mapping.packing import pack_scan, place_of
+from cmpr_ros.geometry.transforms import distance, invert
+from cmpr_ros.localization.ego_motion import Continuity
+from cmpr_ros.localization.kalman import PLANAR, Step, to_vector
+from cmpr_ros.localization.measurement import Measurement, Search, measure
+from cmpr_ros.localization.mixture import FIX, Mixture, View
+from cmpr_ros.localization.projection import nudged
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.mapping.workspace import Workspace
 from cmpr_ros.training.corpus import Corpus
-from cmpr_ros.training.frames import Frame
-from cmpr_ros.views.cloud import STEP
+from cmpr_ros.training.held_out import OFF_MAP, Query, Sequence, held_out
 
 log = logging.getLogger(__name__)
-SPACING = 3.0
-MOST_FRAMES = 400
-"""Of each kind: recorded, simulated, and training scans that serve as other places."""
-RIGHT, WRONG, OFF_MAP = 3.0, 10.0, 50.0
-"""Metres: a right pose is nearer, a wrong one farther, and a query is off a map this far away."""
+PREDICTION_SIGMA = np.array([0.5, 0.4, 0.1, 0.005, 0.005, 0.01])
+"""Of the guesses that right poses are fitted from."""
+STRETCH = 20.0
 FALSE_FIXES = 0.0005
-"""The share of off-map images that the threshold is meant to let through."""
-TAIL = 0.02
-"""The share of them, the best-looking ones, from which it is extrapolated."""
-COVERAGE = 0.95
-SMALL = 0.15
-"""The share of the keyframes in a second, smaller map, which shows how the odds grow with size."""
-LEAST_GROWTH = 0.2
+"""The share of off-map stretches, of that many metres, that may end in a fix."""
+TAIL = 0.15
+"""The share of them, the best-looking ones, from which that is extrapolated."""
+NEVER = -1000.0
+"""A birth's log-odds at which no evidence fades."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One query's hypotheses, with its place in the map and without."""
+    """A query's measurement at its true place, and its look-alikes' where that is not mapped."""
 
-    simulated: bool
-    map_from_view: Array
-    on_map: list[Hypothesis]
-    off_map: list[Hypothesis]
-    off_small_map: list[Hypothesis]
+    truth: Array
+    right: Measurement | None
+    wrong: list[Measurement]
+
+    @property
+    def error(self) -> Array:
+        """What takes the right measurement to the truth."""
+        assert self.right
+        return to_vector(invert(self.right.map_from_view) @ self.truth)
 
 
-def calibrate(folder: Path, corpus: Corpus) -> Trust:
-    """The trust of the uncalibrated model in a folder."""
+def calibrate(folder: Path, corpus: Corpus) -> Likelihood:
+    """The parameters of the model in a folder."""
     with tempfile.TemporaryDirectory() as scratch:
         model = load_model(ModelSettings(str(folder), "cpu"))
-        keyframes, queries = _split(corpus)
-        stored = _map_of(corpus, keyframes, model, Path(scratch, "map"))
-        return fit(list(_trials(corpus, keyframes, queries, Localizer(stored, model))), len(stored))
+        return fit(model, *held_out(corpus, model, Path(scratch, "map")))
 
 
-def _split(corpus: Corpus) -> tuple[list[int], list[int]]:
-    """Keyframes and queries. A frame without a pose is both: its scan is drawn from elsewhere."""
-    store, keyframes, queries = corpus.store, [], []
-    for pool in (corpus.held_out.recorded, corpus.held_out.simulated):
-        last = np.full(4, np.inf)
-        for i in pool.frames[:MOST_FRAMES].tolist():
-            if np.linalg.norm(store.places[i] - last) >= SPACING:
-                keyframes.append(i)
-                last = store.places[i]
-            if keyframes[-1] != i or not store.posed[i]:
-                queries.append(i)
-    if len(queries) < 5:
+def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
+    """First what one measurement is worth, and then how much a wrong path can gather."""
+    if sum(len(sequence.queries) for sequence in sequences) < 15:
         raise InputError(
             "too few held-out frames to calibrate on; train with a longer recording, more "
             "'simulated_frames' or a larger 'held_out_share'"
         )
-    others = np.random.default_rng(0).permutation(corpus.train.recorded.frames)
-    return keyframes + sorted(others[: min(MOST_FRAMES, 2 * len(queries))].tolist()), queries
-
-
-def _placed(corpus: Corpus, i: int) -> Array:
-    """map_from_cloud in one frame for all, with unrelated frames on separate levels."""
-    store = corpus.store
-    level = store.places[i, 3] / 1e4
-    return (
-        rigid(translation=(0 if store.posed[i] else 100.0 * i, 0, level)) @ store.map_from_cloud[i]
-    )
-
-
-def _map_of(corpus: Corpus, keyframes: list[int], model: Model, out: Path) -> Map:
-    store, rng = corpus.store, np.random.default_rng(0)
-    with MapBuilder(Workspace(out), model) as builder:
-        for i in tqdm(keyframes, "calibration map", disable=None):
-            offset = rng.uniform((-2.5, -1, 0), (2.5, 1, 0)) * (not store.posed[i])
-            shift = rigid(translation=np.round(offset / STEP) * STEP)
-            place = place_of(_placed(corpus, i) @ shift, 0, int(store.drive[i]), i)
-            builder.add(pack_scan(place, store[i].cloud.moved(invert(shift))))
-        builder.save(World(), store.names)
-    return Map(out)
-
-
-def _trials(
-    corpus: Corpus, keyframes: list[int], queries: list[int], localizer: Localizer
-) -> Iterator[Trial]:
-    store, rng = corpus.store, np.random.default_rng(0)
-    for i in tqdm(queries, "calibration queries", disable=None):
-        frame, simulated = store[i], i in corpus.held_out.simulated.frames
-        near = np.linalg.norm(store.places[keyframes] - store.places[i], axis=1) < OFF_MAP
-        # Without poses, there is no telling whether a neighbouring frame shows the same spot.
-        unknown = (
-            set()
-            if store.posed[i]
-            else set(np.flatnonzero(near & (np.array(keyframes) != i)).tolist())
-        )
-        widths = [180.0, rng.uniform(35, 65)]
-        for width in [rng.choice(widths)] if simulated else [*widths, rng.uniform(35, 65)]:
-            code = localizer.model.encode_image(localizer.viewer(_cropped(frame, width)))
-            on_map = localizer.hypotheses(code, unknown)[1]
-            off_map = localizer.hypotheses(code, set(np.flatnonzero(near).tolist()))[1]
-            stretch = np.roll(np.arange(len(near)) >= SMALL * len(near), rng.integers(len(near)))
-            off_small = localizer.hypotheses(code, set(np.flatnonzero(near | stretch).tolist()))[1]
-            yield Trial(
-                simulated, _placed(corpus, i) @ frame.cloud_from_view, on_map, off_map, off_small
-            )
-
-
-def _cropped(frame: Frame, degrees: float) -> Image:
-    lens = frame.lens
-    margin = max(round(lens.width / 2 - lens.fx * math.tan(math.radians(degrees / 2))), 0)
-    narrow = replace(lens, width=lens.width - 2 * margin, cx=lens.cx - margin)
-    return Image(
-        frame.pixels[:, margin : lens.width - margin], Camera(narrow, frame.cloud_from_camera)
-    )
-
-
-def fit(trials: list[Trial], keyframes: int) -> Trust:
-    """Odds by logistic regression, a threshold past the off-map tail, and the errors' scale."""
-    kinds = [
-        kind
-        for simulated in (False, True)
-        if (kind := [t for t in trials if t.simulated == simulated])
-    ]
-    rows = []
-    for kind in kinds:  # Recorded and simulated frames count alike, however many there are.
-        for trial in kind:
-            for hypothesis in trial.on_map + trial.off_map + trial.off_small_map:
-                error = distance(hypothesis.map_from_view, trial.map_from_view)
-                if not RIGHT <= error <= WRONG:
-                    rows.append([*hypothesis.evidence, error < RIGHT, 1 / len(kind)])
-    table = np.array(rows)
-    weights, bias = _logistic(table[:, :-2], table[:, -2], table[:, -1])
-
-    def best(hypotheses: list[Hypothesis]) -> Hypothesis:
-        return max(hypotheses, key=lambda hypothesis: hypothesis.evidence @ weights)
-
-    def best_odds(groups: list[list[Hypothesis]]) -> list[float]:
-        return [best(group).evidence @ weights + bias for group in groups if group]
-
-    if not (full := best_odds([trial.off_map for trial in trials])):
+    model.manifest = replace(model.manifest, likelihood=Likelihood())
+    runs = [list(_trials(stored, model, sequence)) for sequence in sequences]
+    # Recorded frames count twice as much as simulated ones, however many there are of each.
+    kinds = np.array([s.simulated for s, run in zip(sequences, runs, strict=True) for _ in run])
+    shares = np.where(kinds, 1 / max(kinds.sum(), 1), 2 / max((~kinds).sum(), 1))
+    trials = [trial for run in runs for trial in run]
+    if not any(trial.wrong for trial in trials):
         raise InputError(
             f"all frames lie within {OFF_MAP:g} m; calibration needs a longer recording"
         )
-    small = best_odds([trial.off_small_map for trial in trials]) or full
-    typical = float(np.median(full))
-    threshold = max(_tail(full + small), typical + 0.1)
-    growth = max(float(np.median(small) - typical) / math.log(SMALL), LEAST_GROWTH)
-
-    errors = []
-    for kind in kinds:
-        found = [(t, best(t.on_map)) for t in kind if t.on_map]
-        right = [(t, h) for t, h in found if distance(h.map_from_view, t.map_from_view) < WRONG]
-        fixes = [
-            (t, h) for t, h in right if h.evidence @ weights + bias > (typical + threshold) / 2
-        ]
-        sure = sum(h.evidence @ weights + bias > threshold for _, h in right)
-        log.info(
-            "%s held-out queries: %d, right place first %d, and sure of it %d",
-            "simulated" if kind[0].simulated else "recorded", len(kind), len(right), sure,
-        )  # fmt: skip
-        errors += (
-            [[_normalised_error(h, t.map_from_view) for t, h in fixes]] if len(fixes) >= 10 else []
-        )
-    # Recorded frames come first, and set the scale if there are enough.
-    scales = (
-        np.quantile(errors[0], COVERAGE, axis=0) / stats.chi2.ppf(COVERAGE, (2, 1))
-        if errors
-        else np.ones(2)
+    fitted = _with_errors(_with_ratio(trials, shares), trials, shares)
+    fitted = _with_correlation(
+        fitted, [run for run, s in zip(runs, sequences, strict=True) if s.follows]
     )
-    return Trust(
-        tuple(weights.tolist()),
-        bias,
-        threshold,
-        keyframes,
-        typical,
-        growth,
-        *np.sqrt(scales).tolist(),
+    model.manifest = replace(
+        model.manifest, likelihood=replace(fitted, birth=NEVER, keyframes=len(stored))
     )
+    peaks = [peak for sequence in sequences for peak in _wrong_evidence(stored, model, sequence)]
+    highest = np.sort(peaks)[-max(round(TAIL * len(peaks)), 5) - 1 :]
+    rarer = math.log(len(highest) / len(peaks) / FALSE_FIXES)
+    needed = max(float(highest[0] + (highest.mean() - highest[0]) * rarer), FIX)
+    log.info(
+        "calibrated on %d queries: a fix needs evidence of %.1f, and look-alikes gathered up to %.1f",
+        len(trials), needed, highest[-1],
+    )  # fmt: skip
+    return replace(fitted, birth=FIX - needed, keyframes=len(stored))
 
 
-def _logistic(evidence: Array, right: Array, counts: Array) -> tuple[Array, float]:
-    mean, spread = evidence.mean(axis=0), evidence.std(axis=0) + 1e-6
-    inputs, signs = (evidence - mean) / spread, 2 * right - 1
+def _trials(stored: Map, model: Model, sequence: Sequence) -> Iterator[Trial]:
+    """Each query's best look-alike is followed into the next, as the filter would follow it."""
+    rng, followed, before = np.random.default_rng(0), list[Array](), np.eye(4)
+    for query in sequence.queries:
+        truth = query.map_from_view
+        guess = nudged(truth, rng.normal(0, PREDICTION_SIGMA))
+        (right,) = measure(
+            stored, model, query.code, Search([guess], 2, (), query.unknown)
+        ).predicted
+        predicted = [pose @ invert(before) @ truth for pose in followed if sequence.follows]
+        off = measure(stored, model, query.code, Search(predicted, 3, (), query.near))
+        wrong = [m for m in (*off.predicted, *off.new[:1]) if m]
+        followed, before = [m.map_from_view for m in wrong[-2:]], truth
+        yield Trial(truth, right, wrong)
+
+
+def _with_ratio(trials: list[Trial], shares: Array) -> Likelihood:
+    """Logistic regression makes one number of the statistics, and each class is Gaussian in it."""
+    rows = []
+    for trial, share in zip(trials, shares, strict=True):
+        if trial.right and trial.wrong:
+            rows.append([*trial.right.statistics, 1, share])
+            rows += [[*m.statistics, -1, share / len(trial.wrong)] for m in trial.wrong]
+    table = np.array(rows)
+    mean, spread = table[:, :-2].mean(axis=0), table[:, :-2].std(axis=0) + 1e-6
+    inputs, signs = (table[:, :-2] - mean) / spread, table[:, -2]
 
     def loss(p: Array) -> float:
         fitted = special.log_expit(signs * (inputs @ p[1:] + p[0]))
-        return float(0.01 * p[1:] @ p[1:] - np.average(fitted, weights=counts))
+        return float(0.005 * p[1:] @ p[1:] - np.average(fitted, weights=table[:, -1]))
 
-    # All evidence is in favour. A negative weight would only fit the quirks of a few drives.
+    # Every statistic is in favour. A negative weight would only fit the quirks of a few drives.
     bounds = [(None, None), *[(0, None)] * len(mean)]
     p = optimize.minimize(loss, np.zeros(1 + len(mean)), bounds=bounds).x
-    return p[1:] / spread, float(p[0] - p[1:] @ (mean / spread))
+    values, counts = inputs @ p[1:], table[:, -1]
+    (low, narrow), (high, wide) = (
+        (
+            np.average(values[own], weights=counts[own]),
+            np.cov(values[own], aweights=counts[own]) + 1e-6,
+        )
+        for own in (signs < 0, signs > 0)
+    )
+    wide = max(wide, narrow)
+    x = np.polynomial.Polynomial([0, 1])
+    ratio = ((x - low) ** 2 / narrow - (x - high) ** 2 / wide - math.log(wide / narrow)) / 2
+    zero = max(ratio.roots().real, default=0.0)
+    slope = max(float(ratio.deriv()(zero)), 1e-3)
+    weights = slope * p[1:] / spread
+    bias, curvature = -slope * zero - weights @ mean, ratio.deriv(2)(0) / 2 / slope**2
+    return Likelihood(tuple(weights.tolist()), float(bias), float(curvature))
 
 
-def _tail(odds: list[float]) -> float:
-    """The level that FALSE_FIXES of all exceed, by an exponential tail through the highest ones."""
-    highest = np.sort(odds)[-max(round(TAIL * len(odds)), 10) - 1 :]
-    rarer = math.log(len(highest) / len(odds) / FALSE_FIXES)
-    return float(highest[0] + (highest.mean() - highest[0]) * rarer)
+def _with_errors(fitted: Likelihood, trials: list[Trial], shares: Array) -> Likelihood:
+    """The usual error, and the spread about it that makes the rest likeliest."""
+    found = [(t, t.right, share) for t, share in zip(trials, shares, strict=True) if t.right]
+    errors, weights = np.array([t.error for t, _, _ in found]), [share for _, _, share in found]
+    offset = np.quantile(
+        np.repeat(errors, np.ceil(weights / np.min(weights)).astype(int), 0), 0.5, axis=0
+    )
+    squares = (errors - offset) ** 2 / [m.covariance.diagonal() for _, m, _ in found]
+    ratios = np.array([fitted.ratio(m.statistics) for _, m, _ in found])
+
+    def scales(narrowing: float) -> tuple[Array, Array]:
+        widening = np.array([replace(fitted, narrowing=narrowing).widening(r) for r in ratios])
+        return np.sqrt(np.average(squares / widening[:, None] ** 2, 0, weights)) + 1e-3, widening
+
+    def loss(narrowing: float) -> float:
+        scale, widening = scales(narrowing)
+        return float(np.log(scale).mean() + np.average(np.log(widening), weights=weights))
+
+    narrowing = float(optimize.minimize_scalar(loss, bounds=(0, 0.5)).x)
+    return replace(
+        fitted,
+        offset=tuple(offset.tolist()),
+        scales=tuple(scales(narrowing)[0].tolist()),
+        narrowing=narrowing,
+    )
 
 
-def _normalised_error(hypothesis: Hypothesis, map_from_view: Array) -> tuple[float, float]:
-    error = invert(hypothesis.map_from_view) @ map_from_view
-    position = error[:2, 3] @ np.linalg.solve(hypothesis.covariance[:2, :2], error[:2, 3])
-    return position, yaw_of(error) ** 2 / hypothesis.covariance[5, 5]
+def _with_correlation(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood:
+    """Errors on the ground have a part that lasts, and one that fades as the robot moves."""
+    pairs = []
+    for run in runs:
+        if len(found := [trial for trial in run if trial.right]) > 10:
+            errors = np.array([(trial.error - fitted.offset)[PLANAR] for trial in found])
+            errors /= np.sqrt((errors**2).mean(axis=0)) + 1e-9
+            pairs += [
+                (distance(found[i].truth, found[j].truth), errors[i] @ errors[j] / 3, len(found))
+                for i in range(len(found))
+                for j in range(i + 1, min(i + 10, len(found)))
+            ]
+    if not pairs:
+        return fitted
+    apart, products, counts = np.transpose(pairs)
+
+    def misfit(p: Array) -> Array:
+        return (p[0] + (1 - p[0]) * np.exp(-2 * apart / p[1]) - products) / np.sqrt(counts)
+
+    bounds = ((0.05, 2), (0.9, fitted.view_length))
+    lasting, length = optimize.least_squares(misfit, (0.3, 3), bounds=bounds).x
+    return replace(fitted, lasting_share=float(lasting), error_length=float(length))
+
+
+def _wrong_evidence(stored: Map, model: Model, sequence: Sequence) -> Iterator[float]:
+    """The most that any hypothesis has gathered in each stretch, with the true place unmapped."""
+    fitted, before = model.manifest.likelihood, None
+    mixture, peak, metres = Mixture(fitted, len(stored)), -math.inf, 0.0
+    for query in sequence.queries:
+        if before is not None and sequence.follows:
+            step = invert(before.map_from_view) @ query.map_from_view
+            mixture.predict(Step(0.2, step, is_visual=True))
+            metres += math.hypot(*step[:3, 3])
+        elif before is not None:
+            mixture, metres = Mixture(fitted, len(stored)), metres + STRETCH / 5
+        _update(mixture, stored, model, before := query)
+        peak = max(peak, mixture.best.log_odds - NEVER if mixture.best else peak)
+        if metres >= STRETCH or query is sequence.queries[-1]:
+            yield max(peak, 0)
+            peak, metres = -math.inf, 0.0
+
+
+def _update(mixture: Mixture, stored: Map, model: Model, query: Query) -> None:
+    search = Search([h.filter.pose for h in mixture.hypotheses], 2, (), query.near)
+    view = View("", np.eye(4), query.width, 0.2, Continuity.FOLLOWS)
+    mixture.update(measure(stored, model, query.code, search), view, lambda _: 0.0)

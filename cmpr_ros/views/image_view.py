@@ -70,6 +70,11 @@ class ImageView:
     """The robot is its base frame, or the camera's optical frame where the mount is unknown."""
     camera_from_view: Array
 
+    @property
+    def width(self) -> float:
+        """The radians across that the camera sees of it."""
+        return math.radians(self.camera.fov) * float(self.rgba[..., 3].any(axis=0).mean())
+
     def given_depth(self) -> Array:
         """(H, W) float32: the image's own depth picture, as depth in this view."""
         lens, depth = self.image.camera.lens, self.image.depth

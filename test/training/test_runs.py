@@ -155,7 +155,11 @@ def test_fine_tuning_on_a_bag_in_one_command(bag, tmp_path):
         cmpr_ros.open_localizer(model=tmp_path / "model"),
         cmpr_ros.open_recording(bag),
     )
-    assert localizer.model.manifest.trust.threshold > localizer.model.manifest.trust.typical
+    assert (
+        localizer.model.manifest.likelihood.birth
+        <= 0
+        < sum(localizer.model.manifest.likelihood.weights)
+    )
     query = list(recording.images())[10]
     best = localizer.locate(query.load()).candidates[0]
     assert np.linalg.norm(stored.positions[best.id] - recording.poses().at(query.stamp)[:3, 3]) < 10
