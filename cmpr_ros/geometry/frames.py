@@ -1,5 +1,7 @@
 """The coordinate frames and the transforms between them, for bags and live topics alike."""
 
+import heapq
+
 import numpy as np
 
 from cmpr_ros.arrays import Array
@@ -13,8 +15,8 @@ Link = tuple[str, str]
 class FrameTree:
     """Frames joined by fixed transforms or trajectories, and walked in either direction.
 
-    Recordings often give a frame two parents, so all moving links are kept, and the shortest way
-    between two frames is the one that counts.
+    Recordings often give a frame two parents, so all moving links are kept, and of the ways
+    between two frames, the one with the fewest of them counts.
     """
 
     def __init__(self, max_gap: float = MAX_GAP) -> None:
@@ -27,7 +29,7 @@ class FrameTree:
         if not is_pose(pose) or parent == child:
             return
         known = self._links.get((parent, child))
-        if known is None:
+        if known is None or (stamp is not None and not isinstance(known, Trajectory)):
             self._ways.clear()
         if isinstance(known, Trajectory):  # A placeholder on /tf_static does not replace it.
             if stamp is not None:
@@ -54,12 +56,15 @@ class FrameTree:
     def reach(self, frame: str) -> dict[str, list[Link]]:
         """Each frame that transforms lead to, nearest first, with the links on the way."""
         if frame not in self._ways:
-            ways: dict[str, list[Link]] = {frame: []}
-            for here in (queue := [frame]):
-                for link in self._links:
-                    if here in link and (there := link[link[0] == here]) not in ways:
-                        ways[there] = [*ways[here], link]
-                        queue.append(there)
+            ways: dict[str, list[Link]] = {}
+            queue: list[tuple[int, int, str, list[Link]]] = [(0, 0, frame, [])]
+            while queue:
+                moving, length, here, way = heapq.heappop(queue)
+                if ways.setdefault(here, way) is way:
+                    for link, edge in self._links.items():
+                        if here in link:
+                            cost = moving + isinstance(edge, Trajectory), length + 1
+                            heapq.heappush(queue, (*cost, link[link[0] == here], [*way, link]))
             self._ways[frame] = ways
         return self._ways[frame]
 

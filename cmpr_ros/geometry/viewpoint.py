@@ -36,6 +36,8 @@ def find_viewpoint(scans: Sequence[Array], *guesses: Sequence[Array]) -> tuple[A
     """
     start, stated = np.zeros(3), math.inf
     for group in filter(len, guesses):
+        if stated - CLEARLY < math.log(NOISE):  # Nothing can be clearly better.
+            break
         costs = [occlusion(scans, guess) for guess in group]
         if min(costs) < stated - CLEARLY:
             start, stated = group[int(np.argmin(costs))], min(costs)

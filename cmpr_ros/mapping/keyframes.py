@@ -49,7 +49,7 @@ class KeyframePicker:
         """Go on after a keyframe that was picked earlier."""
         self._last = pose_at(reading.stamp)
         if self._checked and (posed := posed_cloud(reading, pose_at)):
-            self.check.compare(reading.stamp, *posed)
+            self.check.compare(posed)
 
     def offer(self, reading: Reading[Scan], number: int, pose_at: PoseAt) -> list[Keyframe]:
         """The keyframes that a scan settles. It is decoded only if it is needed."""
@@ -66,15 +66,15 @@ class KeyframePicker:
         if not (posed := posed_cloud(reading, pose_at)):
             self.skipped["empty"] += 1
             return []
-        new = [Keyframe(reading.stamp, number, *posed)] * wanted
+        new = [Keyframe(reading.stamp, number, posed.map_from_cloud, posed.cloud)] * wanted
         self._last = map_from_base if wanted else self._last
         if not self._checked:
             return new
-        if wanted and not self.check.is_due(reading.stamp, posed[0], NEAREST):
+        if wanted and not self.check.is_due(reading.stamp, map_from_base, NEAREST):
             self._held += new
             return []
         is_first = not self.check.has_started
-        step = self.check.compare(reading.stamp, *posed)
+        step = self.check.compare(posed)
         self._is_doubted = step is not None and not step.is_true
         if self._is_doubted and self._held:
             self.skipped[MISPLACED] += len(self._held)
@@ -128,4 +128,9 @@ class KeyframePicker:
         lines = [f"skipped {count} of {scans} scans: {why}" for why, count in self.skipped.items()]
         if jumps := [step.stamp for step in self.check.steps if not step.is_true]:
             lines.append(f"the poses jump {len(jumps)} times, {time_range(jumps[0], jumps[-1])}")
+        if (unchecked := self.check.unchecked) > len(self.check.steps):
+            lines.append(
+                f"{unchecked} of {unchecked + len(self.check.steps)} steps could not be checked, "
+                "as the scans are too far apart or too bare; make sure that the poses are right"
+            )
         return lines

@@ -10,22 +10,26 @@ from pathlib import Path
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.mapping.manifest import MANIFEST, MapManifest, StoredFile, checksum, manifest_bytes
+from cmpr_ros.output import Kind, Output, require_safe
 
 OWN_FILE = re.compile(
     r"(scans|codes|table|index)-[0-9a-f]{8}-[0-9a-f]+\.(bin|npy|faiss)(\.part)?|map\.json\.part"
 )
 
 
+def _holds_a_map(folder: Path) -> bool:
+    own = {path.name: bool(OWN_FILE.fullmatch(path.name)) for path in folder.iterdir()}
+    return all(own.values()) or (any(own.values()) and MANIFEST in own)
+
+
+MAP = Kind("a map", _holds_a_map, shape="folder")
+WORK = Kind("a folder", lambda _: True, shape="folder")
+
+
 def require_replaceable(out: Path) -> None:
-    """Refuse a path that holds anything but a map, whole or damaged, or nothing at all."""
-    if out.is_dir():
-        names = [path.name for path in out.iterdir()]
-        if all(map(OWN_FILE.fullmatch, names)) or (
-            any(map(OWN_FILE.fullmatch, names)) and MANIFEST in names
-        ):
-            return
-    if out.exists():
-        raise InputError(f"{out} exists and is not a map; choose another --out")
+    """Refuse a path that holds anything but a map, whole or damaged, or that cannot be built at."""
+    require_safe([Output("--out", out, MAP)])
+    require_safe([Output("the map's parent folder", out.resolve().parent, WORK)])
 
 
 class Workspace:

@@ -18,6 +18,7 @@ from cmpr_ros.nodes.inputs import Input, LiveRobot
 from cmpr_ros.nodes.running import declare, every, ros, spin
 from cmpr_ros.nodes.settings import MAP_BUILDER
 from cmpr_ros.recordings.messages import Message, stamp_of
+from cmpr_ros.recordings.pose_sources import world_frames
 from cmpr_ros.recordings.recording import Reading
 from cmpr_ros.recordings.robot import Robot
 from cmpr_ros.recordings.stamps import STUCK, StampClock
@@ -67,7 +68,7 @@ class MapBuilderNode(Node):
     def _drain(self, patience: float = POSE_WAIT) -> None:
         robot, topic = self._robot, self._live.poses if self._live.poses.trajectory else None
         robot.pose_topics = [topic] if topic else []
-        worlds = [robot.world_frame(topic, robot.base)] if topic else robot.world_frames(robot.base)
+        worlds = world_frames(robot, topic, robot.base)
         frame = self._map.frame or ("map" if "map" in worlds else next(iter(worlds), robot.base))
         pose_at = partial(robot.pose, frame, topic=topic)
         while self._waiting:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cmpr_ros.geometry.viewpoint import CLEARLY, find_viewpoint
 from cmpr_ros.recordings.messages import Message, frame_of
-from cmpr_ros.recordings.placement import ROOF, in_base
+from cmpr_ros.recordings.placement import ROOFS, in_base
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.recordings.robot import Robot
 
@@ -42,4 +42,4 @@ def _occlusion(robot: Robot, clouds: Sequence[Message], body: str) -> float:
     scans = [scan for message in clouds if (scan := robot.stated_scan(message, body))]
     if not (points := in_base(scans)):
         return np.inf
-    return find_viewpoint(points, robot.origins(body), [ROOF])[1]
+    return find_viewpoint(points, robot.origins(body), ROOFS)[1]

@@ -7,11 +7,11 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.sensors import Scan
-from cmpr_ros.geometry.transforms import UP, apply, rigid
+from cmpr_ros.geometry.transforms import apply, rigid
 from cmpr_ros.geometry.viewpoint import find_up, find_viewpoint
 
-ROOF = 1.7 * UP
-"""Where a LiDAR usually is, above a frame on the road."""
+ROOFS = list(1.7 * np.vstack([np.eye(3), -np.eye(3)]))
+"""Where a LiDAR usually is, above a frame on the road, whichever axis is up."""
 OWN_BODY = 1.0
 """Metres around the cloud's origin that hold missing returns and the robot itself."""
 LEAST_POINTS = 200
@@ -57,6 +57,6 @@ def find_placement(
     if not (clouds := in_base(scans)):
         return None
     stated = scans[0].base_from_lidar[:3, 3]
-    position, _ = find_viewpoint(clouds, [stated] * is_fixed, frames, [ROOF])
+    position, _ = find_viewpoint(clouds, [stated] * is_fixed, frames, ROOFS)
     up = find_up([xyz - position.astype(np.float32) for xyz in clouds])
     return Placement(position, up, position is stated)

@@ -48,12 +48,24 @@ class Step:
         )
 
 
+@dataclass(frozen=True)
+class PosedCloud:
+    """A scan in the world."""
+
+    stamp: int
+    map_from_base: Array
+    map_from_cloud: Array
+    cloud: Cloud
+
+
 class PoseCheck:
     """Takes a drive's scans in order, and compares one every few metres with the one before."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._last: tuple[int, Array, Outline] | None = None
+        self.unchecked = 0
+        """Steps between scans that are too far apart or too bare to tell."""
+        self._last: tuple[PosedCloud, Outline] | None = None
 
     def restart(self) -> None:
         """The next scan does not follow on."""
@@ -68,28 +80,35 @@ class PoseCheck:
         """Whether a scan should be compared."""
         if self._last is None:
             return True
-        since, _, _ = self._last
-        return abs(stamp - since) > PATIENCE or distance(map_from_base, self._last[1]) >= metres
+        last, _ = self._last
+        is_late = abs(stamp - last.stamp) > PATIENCE
+        return is_late or distance(map_from_base, last.map_from_base) >= metres
 
-    def compare(self, stamp: int, map_from_cloud: Array, cloud: Cloud) -> Step | None:
+    def compare(self, scan: PosedCloud) -> Step | None:
         """The step from the last compared scan, if the two can tell."""
-        last, self._last = self._last, (stamp, map_from_cloud, Outline(cloud.xyz))
-        if last is None:
+        before, self._last = self._last, (scan, outline := Outline(scan.cloud.xyz))
+        if before is None:
             return None
-        metres = distance(last[1], map_from_cloud)
+        last, last_outline = before
+        metres = distance(last.map_from_cloud, scan.map_from_cloud)
         if metres <= FARTHEST:
-            misfit = last[2].misfit(self._last[2], invert(last[1]) @ map_from_cloud)
+            misfit = last_outline.misfit(outline, invert(last.map_from_cloud) @ scan.map_from_cloud)
         else:
-            misfit = NO_FIT if metres > FASTEST * abs(stamp - last[0]) / SECOND else None
+            misfit = NO_FIT if metres > FASTEST * abs(scan.stamp - last.stamp) / SECOND else None
         if misfit is None:
+            self.unchecked += 1
             return None
-        self.steps.append(Step(stamp, metres, misfit))
+        self.steps.append(Step(scan.stamp, metres, misfit))
         return self.steps[-1]
 
     @property
     def holds(self) -> bool:
-        """Whether the poses are good enough to map by."""
-        return sum(not step.is_true for step in self.steps) <= MOST_WRONG * len(self.steps)
+        """Whether the poses are good enough to map by. A long stop does not make up for a drive."""
+        driven = [step for step in self.steps if step.metres >= NEAREST / 2]
+        return all(
+            sum(not step.is_true for step in steps) <= MOST_WRONG * len(steps)
+            for steps in (self.steps, driven)
+        )
 
     @property
     def error(self) -> float:
@@ -113,17 +132,18 @@ class PoseCheck:
             )
         return (
             f"{count}, by {metres:.1f} m and {math.degrees(radians):.1f} deg over {length:.1f} m; "
-            "the poses drift as wheels do, run on another clock, or the LiDAR's mount is wrong"
+            "the poses drift as wheels do, come too seldom, run on another clock, or the LiDAR's "
+            "mount is wrong"
         )
 
 
-def posed_cloud(reading: Reading[Scan], pose_at: PoseAt) -> tuple[Array, Cloud] | None:
-    """map_from_cloud and the cloud of a scan that has a pose, unless it is empty."""
+def posed_cloud(reading: Reading[Scan], pose_at: PoseAt) -> PosedCloud | None:
+    """A scan that has a pose, unless it is empty."""
     map_from_base, scan = pose_at(reading.stamp), reading.load()
     cloud = to_cloud(scan, reading.stamp, pose_at)
     if map_from_base is None or len(cloud.xyz) < LEAST_POINTS:
         return None
-    return map_from_base @ base_from_cloud(scan), cloud
+    return PosedCloud(reading.stamp, map_from_base, map_from_base @ base_from_cloud(scan), cloud)
 
 
 def refusal(recording: Recording, findings: Sequence[tuple[Poses, str]]) -> InputError:
@@ -142,8 +162,9 @@ def best_sources(recording: Recording, sources: Sequence[Poses]) -> list[Poses]:
     """
     checks: list[tuple[Poses, PoseCheck]] = []
     for poses in sources:
-        if any(p.frame == "map" and p.rank < poses.rank and c.holds for p, c in checks):
-            return [p for p, check in checks if check.holds]
+        borne_out = [p for p, check in checks if check.steps and check.holds]
+        if any(p.frame == "map" and p.rank < poses.rank for p in borne_out):
+            return borne_out
         checks.append((poses, _sampled(recording.scan_runs(SAMPLES), poses.at)))
     # Poses that cover none of the scans have not been found wrong, and are no good either.
     checks = [(poses, check) for poses, check in checks if check.steps] or checks
@@ -163,7 +184,7 @@ def _sampled(runs: Sequence[Iterator[Reading[Scan]]], pose_at: PoseAt) -> PoseCh
             pose = pose_at(reading.stamp)
             due = pose is not None and check.is_due(reading.stamp, pose, NEAREST)
             if due and (posed := posed_cloud(reading, pose_at)):
-                check.compare(reading.stamp, *posed)
+                check.compare(posed)
                 compared += 1
             if compared == 2 or reading.stamp - start > 2 * PATIENCE:
                 break

@@ -1,6 +1,7 @@
 """Every path of the robot that a bag's transforms and pose topics hold."""
 
 import math
+import re
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from cmpr_ros.errors import InputError, NoPosesError
 from cmpr_ros.geometry.sensors import PoseAt
 from cmpr_ros.geometry.trajectory import SECOND, Trajectory
+from cmpr_ros.recordings.messages import plain_frame
 from cmpr_ros.recordings.recording import POSE_REMEDY, Poses
 from cmpr_ros.recordings.robot import PoseTopic, Robot
 
@@ -17,6 +19,8 @@ TF = "/tf"
 DETOUR, ACCELERATION = 1.0, 20.0
 """No robot goes this many metres out of its way and back at over this many m/s²."""
 MOST_DETOURS, SAMPLES = 0.05, 100
+ROBOT_SIZE = 4.0
+"""A frame in which the robot moves fewer metres may be a wheel or a joint, and not a world."""
 
 
 class Rank(IntEnum):
@@ -32,7 +36,7 @@ def pose_sources(robot: Robot, base: str, topics: Mapping[str, PoseTopic | None]
     """
     found, faults = [], []
     for source, topic in topics.items():
-        for frame in [robot.world_frame(topic, base)] if topic else robot.world_frames(base):
+        for frame in world_frames(robot, topic, base):
             try:
                 found.append(path(robot, frame, topic, source, base))
             except NoPosesError as error:
@@ -43,6 +47,35 @@ def pose_sources(robot: Robot, base: str, topics: Mapping[str, PoseTopic | None]
             NoPosesError(f"it has no poses of '{base}' on /tf or a topic; {POSE_REMEDY}"),
         )
     return sorted(found, key=lambda poses: poses.rank)
+
+
+def world_frames(robot: Robot, topic: PoseTopic | None, base: str) -> list[str]:
+    """The frame that a topic's poses are mapped in, or those on /tf that the robot travels through.
+
+    They may hang anywhere in the tree.
+    """
+    tree, own = robot.tree, set(robot.tree.rigid_body(base))
+    if stated := plain_frame(robot.settings.map_frame):
+        return [stated]
+
+    def named(frames: list[str]) -> str:
+        return "map" if "map" in frames else tree.highest(frames)
+
+    if topic:
+        ways = tree.reach(topic.parent)
+        return [named([f for f in ways if not any(own.intersection(link) for link in ways[f])])]
+    ways, worlds = tree.reach(base), []
+    for frame in ways:
+        if frame not in own:
+            own.update(body := tree.rigid_body(frame))
+            worlds.append(named(body))
+    worlds = [w for w in worlds if tree.is_above(w, base) or _travels_in(robot, w, base)]
+    top = tree.highest(list(ways))
+    if not worlds and tree.moving(base, top):
+        return [top]  # The robot has not moved yet.
+    # What lies on the way to another world, as `odom` does, is only a part of that one.
+    passed = {f for w in worlds for link in ways[w] for f in link if f != w}
+    return [world for world in worlds if world in ("map", top) or world not in passed]
 
 
 def path(robot: Robot, frame: str, topic: PoseTopic | None, source: str, base: str) -> Poses:
@@ -88,6 +121,13 @@ def require_one_path(poses: Poses) -> None:
                 poses.source, *jumpiest
             )
         )
+
+
+def _travels_in(robot: Robot, frame: str, base: str) -> bool:
+    stamps = max(robot.tree.moving(base, frame).values(), key=len, default=Trajectory()).stamps
+    poses = [robot.pose(frame, stamp, base=base) for stamp in stamps[:: len(stamps) // 20 + 1]]
+    places = [pose[:3, 3] for pose in poses if pose is not None] or [np.zeros(3)]
+    return bool(re.search("map|odom|world", frame) or np.ptp(places, axis=0).max() > ROBOT_SIZE)
 
 
 def _detours(part: Trajectory, pose_at: PoseAt) -> float:

@@ -24,8 +24,6 @@ from cmpr_ros.recordings.recording import RecordingSettings
 log = logging.getLogger(__name__)
 DEPTH_SLACK = 20_000_000
 """Nanoseconds by which a depth image's stamp may differ from its colour image's."""
-ROBOT_SIZE = 4.0
-"""A frame in which the robot moves fewer metres may be a wheel or a joint, and not a world."""
 
 
 class PoseTopic:
@@ -154,43 +152,8 @@ class Robot:
             return None
         return steps[0] @ steps[1] @ steps[2]
 
-    def world_frames(self, base: str) -> list[str]:
-        """The frames on /tf that the robot travels through, wherever they hang in the tree."""
-        tree = self.tree
-        if stated := plain_frame(self.settings.map_frame):
-            return [stated]
-        seen, worlds = set(tree.rigid_body(base)), []
-        for frame in tree.reach(base):
-            if frame not in seen:
-                seen.update(body := tree.rigid_body(frame))
-                worlds.append("map" if "map" in body else tree.highest(body))
-        if not worlds and tree.moving(top := tree.highest(list(tree.reach(base))), base):
-            return [top]  # The robot has not moved yet.
-        worlds = [w for w in worlds if tree.is_above(w, base) or self._travels_in(w, base)]
-        # What lies on the way to another world, as `odom` does, is only a part of that one.
-        passed = {f for w in worlds for link in tree.reach(base)[w] for f in link if f != w}
-        return [world for world in worlds if world == "map" or world not in passed]
-
-    def world_frame(self, topic: PoseTopic, base: str) -> str:
-        """The frame that the poses on a topic are mapped in."""
-        robot = set(self.tree.rigid_body(base))
-        beyond = [
-            frame
-            for frame, way in self.tree.reach(topic.parent).items()
-            if not any(robot.intersection(link) for link in way)
-        ]
-        return plain_frame(self.settings.map_frame) or (
-            "map" if "map" in beyond else self.tree.highest(beyond)
-        )
-
     def _is_fixed(self, frame: str, base: str) -> bool:
         return self.calibration.base_from_lidar is not None or frame in self.tree.rigid_body(base)
-
-    def _travels_in(self, frame: str, base: str) -> bool:
-        stamps = max(self.tree.moving(frame, base).values(), key=len).stamps
-        poses = [self.pose(frame, stamp, base=base) for stamp in stamps[:: len(stamps) // 20 + 1]]
-        places = [pose[:3, 3] for pose in poses if pose is not None] or [np.zeros(3)]
-        return bool(re.search("map|odom|world", frame) or np.ptp(places, axis=0).max() > ROBOT_SIZE)
 
     def _lens(
         self, given: Optics | None, info: Message | None, topic: str, pixels: Array

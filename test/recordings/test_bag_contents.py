@@ -5,33 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.bags import assert_same_recording, recorded
+from support.stacks import poses_on
 
 import cmpr_ros
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, invert, rigid, to_pose
 from cmpr_ros.recordings.outgoing import (
     Outgoing,
-    build,
     header,
-    odometry_message,
     transform_message,
 )
-
-
-def poses_on(
-    sample, topic, kind="Odometry", parent="map", child="base_link", change=lambda pose: pose
-):
-    for stamp, pose in zip(sample.stamps, sample.poses, strict=True):
-        message = odometry_message(stamp, parent, child, change(pose))
-        if kind == "PoseStamped":
-            message = build("geometry_msgs/msg/PoseStamped", message.header, message.pose.pose)
-        elif kind == "PoseWithCovarianceStamped":
-            message = build(
-                "geometry_msgs/msg/PoseWithCovarianceStamped", message.header, message.pose
-            )
-        elif kind == "tf":
-            message = transform_message(stamp, parent, {child: change(pose)})
-        yield Outgoing(stamp, topic, message)
 
 
 @pytest.mark.parametrize("kind", ["Odometry", "PoseStamped", "PoseWithCovarianceStamped"])
@@ -198,14 +181,6 @@ def test_inspect_catches_a_body_frame(sample, tmp_path, cli):
     assert "body frame; stamp images with the optical frame" in cli(
         "inspect", tmp_path / "b.db3", "--picture", tmp_path / "p.png"
     )
-
-
-def test_poses_in_camera_axes_are_refused(sample, tmp_path, refusal):
-    recorded(
-        tmp_path / "b.db3",
-        [*sample.messages("tf"), *poses_on(sample, "odom", change=BODY_FROM_OPTICAL.T.__matmul__)],
-    )
-    assert "z must point up" in refusal("build_map", "--bag", tmp_path / "b.db3")
 
 
 def test_a_calibration_file_stands_in_for_the_bags(sample, tmp_path):

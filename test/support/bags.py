@@ -28,7 +28,8 @@ class Sample:
         )
         self.stamps = [reading.stamp for reading in scans]
         self.poses = [drive.poses().at(stamp) for stamp in self.stamps]
-        self.image, self.scan = images[0].load(), scans[0].load()
+        self.scans = [reading.load() for reading in scans]
+        self.image, self.scan = images[0].load(), self.scans[0]
         self._messages = list(outgoing(images, scans, drive.poses()))
 
     def messages(self, *without):
