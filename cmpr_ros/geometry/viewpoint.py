@@ -12,13 +12,15 @@ from cmpr_ros.geometry.transforms import UP
 
 DIRECTIONS = 700
 """Across each hemisphere, which makes a direction about 0.2 degrees wide."""
-NOISE = 0.005
-"""The share of a scan that foliage and edges hide even from the true viewpoint."""
+NOISE = 0.04
+"""Foliage, edges and motion hide up to this share of a scan even from the true viewpoint."""
 CLEARLY = math.log(2)
 COST_OF_A_METRE = 0.5
 """Little is hidden from anywhere above the LiDAR, so a search must pay for its way."""
 GROUND_REACH, GROUND_THICKNESS, GROUND_SPREAD = 20.0, 0.3, math.radians(6)
 LEAST_GROUND = 0.04
+OUTDOORS = 0.1
+"""The least share of a scan's outline that lies beyond `GROUND_REACH` in the open."""
 CAMBER = math.radians(4)
 """The ground beside a level robot slopes by up to this."""
 
@@ -57,6 +59,7 @@ def find_up(scans: Sequence[Array]) -> Array:
 
     The ground is a plane that stays at one distance as the robot drives. So are a corridor's
     walls, but they face each other, so they are no reason to doubt a floor that lies below z.
+    In a room, a plane overhead is a ceiling: a LiDAR that looks upwards sees no floor there.
     """
     outlines = [Outline(xyz) for xyz in scans]
     points = np.concatenate([outline.points for outline in outlines])
@@ -72,7 +75,7 @@ def find_up(scans: Sequence[Array]) -> Array:
     one_sided = support - (facing < -math.cos(GROUND_SPREAD)).mean(axis=1)
     below = np.where(planes[:, 2] > 0.5, support, 0)
     best = one_sided.argmax() if one_sided.max() > 3 * below.max() else below.argmax()
-    if support[best] < LEAST_GROUND:
+    if support[best] < LEAST_GROUND or (planes[best, 2] < -0.5 and near.mean() > 1 - OUTDOORS):
         return UP
     up = normals[on[best]].mean(axis=0)
     for _ in range(3):

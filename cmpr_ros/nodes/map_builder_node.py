@@ -10,23 +10,29 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
+from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.sensors import Scan
 from cmpr_ros.geometry.trajectory import SECOND
+from cmpr_ros.geometry.transforms import distance
 from cmpr_ros.mapping.live import LiveMap
 from cmpr_ros.nodes.inputs import Input, LiveRobot
 from cmpr_ros.nodes.running import declare, every, ros, spin
 from cmpr_ros.nodes.settings import MAP_BUILDER
 from cmpr_ros.recordings.messages import Message, stamp_of
-from cmpr_ros.recordings.pose_sources import world_frames
+from cmpr_ros.recordings.pose_check import NEAREST
+from cmpr_ros.recordings.pose_sources import TF, path, require_one_path, world_frames
 from cmpr_ros.recordings.recording import Reading
-from cmpr_ros.recordings.robot import Robot
+from cmpr_ros.recordings.robot import PoseTopic, Robot
 from cmpr_ros.recordings.stamps import STUCK, StampClock
 
 POSE_WAIT = 2.0
 """Seconds that a scan waits for its pose, which SLAM gives late."""
 SWEEP = SECOND // 10
 WAITING_SCANS = 60
+PLACES = 5
+"""The scans of this many places show where the LiDAR is, and which way is up."""
 
 
 class MapBuilderNode(Node):
@@ -43,6 +49,7 @@ class MapBuilderNode(Node):
             )
         self._waiting: deque[tuple[float, Message]] = deque(maxlen=WAITING_SCANS)
         self._clock_of_scans = StampClock()
+        self._sample: list[tuple[Array, Message]] = []
         self._live = LiveRobot(
             self, self._robot, "pose", [Odometry, PoseStamped, PoseWithCovarianceStamped]
         )
@@ -56,6 +63,8 @@ class MapBuilderNode(Node):
     def finish(self) -> None:
         """Save what is unsaved."""
         self._drain(patience=0)
+        if doubt := self._map.doubt():
+            self.get_logger().error(f"the poses are not good enough for a map: {doubt}")
         if out := self._map.close():
             self.get_logger().info(f"saved {len(self._map)} keyframes as {out}")
 
@@ -88,9 +97,26 @@ class MapBuilderNode(Node):
                         f"there is no pose of '{robot.base}' at {stamp / SECOND:.1f} s on /tf or "
                         f"{self._live.inputs[0].topic}; check base_frame, map_frame and the clocks"
                     )
-                self._map.offer(Reading(stamp, partial(robot.scan, message)), pose_at, frame)
+                self._map.offer(
+                    Reading(stamp, partial(self._scan, message, frame, topic)), pose_at, frame
+                )
             except (InputError, OSError) as error:
                 self.get_logger().warning(f"skipped a scan: {error}", throttle_duration_sec=5)
+
+    def _scan(self, message: Message, frame: str, topic: PoseTopic | None) -> Scan:
+        """A scan that is needed. The first few places each tell more about where the LiDAR is."""
+        robot, source = self._robot, self._live.inputs[0].topic if topic else TF
+        poses = path(robot, frame, topic, source, robot.base)
+        require_one_path(poses)
+        pose = poses.at(stamp_of(message))
+        if (
+            pose is not None
+            and len(self._sample) < PLACES
+            and all(distance(pose, other) > NEAREST for other, _ in self._sample)
+        ):
+            self._sample.append((pose, message))
+            robot.place_lidar([each for _, each in self._sample], robot.base)
+        return robot.scan(message)
 
     def _save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._drain(patience=0)
@@ -106,7 +132,7 @@ class MapBuilderNode(Node):
         if silence := self._scans.silence():
             self.get_logger().warning(silence, throttle_duration_sec=10)
         elif doubt := self._map.doubt():
-            self.get_logger().error(f"keyframes are left out: {doubt}", throttle_duration_sec=10)
+            self.get_logger().error(f"the map cannot be saved: {doubt}", throttle_duration_sec=10)
         elif len(self._map):
             self.get_logger().info(
                 f"{len(self._map)} keyframes in frame '{self._map.frame}'", throttle_duration_sec=10
