@@ -1,6 +1,7 @@
 """A calibration file that gives or overrides a recording's lens and mounts."""
 
 import difflib
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -120,6 +121,8 @@ def read_image_file(
 def _in_our_words(content: dict[str, Any]) -> dict[str, Any]:
     """Tools add notes of their own, so only a key that is nearly one of ours is a mistake."""
     given = {_bare(key): value for key, value in content.items()}
+    if "radialdistortion" in given:
+        given |= _from_matlab(given)
     found = {}
     for key, others in SPELLINGS.items():
         if names := [name for name in (_bare(key), *others) if name in given]:
@@ -130,11 +133,28 @@ def _in_our_words(content: dict[str, Any]) -> dict[str, Any]:
             meant := difflib.get_close_matches(str(key), missing, 1, 0.85)
         ):
             raise InputError(f"unknown setting '{key}'; did you mean '{meant[0]}'?")
+    unread = [key for key in content if re.search("^k1$|dist(?!ance|ortionmodel)", _bare(key))]
+    if unread and "distortion_coefficients" in missing:
+        raise InputError(
+            f"'{unread[0]}' is unknown; give distortion_coefficients: [k1, k2, p1, p2, k3]"
+        )
     if str(given.get("cameramodel", "pinhole")).lower() in ("omni", "ds", "eucm", "mei"):
         raise InputError(
             f"the camera model '{given['cameramodel']}' is unknown; calibrate as pinhole"
         )
     return found
+
+
+def _from_matlab(given: dict[str, Any]) -> dict[str, Any]:
+    """It counts pixels from 1, and rows first. Its older `IntrinsicMatrix` is transposed."""
+    k = _numbers(given, "k" if "k" in given else "intrinsicmatrix", (9,)).reshape(3, 3)
+    radial = _numbers(given, "radialdistortion", (2, 3))
+    tangential = np.resize(_numbers(given, "tangentialdistortion", (0, 2)), 2)
+    return {
+        "k": (k if "k" in given else k.T) - [[0, 0, 1], [0, 0, 1], [0, 0, 0]],
+        "d": [*radial[:2], *tangential, *radial[2:]],
+        "imagesize": _numbers(given, "imagesize", (0, 2))[::-1],
+    }
 
 
 def _bare(key: object) -> str:
@@ -161,7 +181,7 @@ def _optics(content: dict[str, Any]) -> Optics:
     model = str(content.get("distortion_model", "plumb_bob")).lower()
     optics = Optics(
         (int(size[0]), int(size[1])),
-        k.T if k[2, 0] else k,  # MATLAB's is transposed.
+        k.T if k[2, 0] else k,  # It may be written column by column.
         "equidistant" if content.get("fisheye_model") else MODELS.get(model, model),
         tuple(_numbers(content, "distortion_coefficients", range(15)).tolist()),
         np.resize(_numbers(content, "rectification_matrix", (0, 9)), (3, 3)),

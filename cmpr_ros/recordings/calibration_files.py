@@ -20,6 +20,8 @@ def read_mapping(path: Path) -> dict[str, Any]:
             storage = cv2.FileStorage(head + text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
             content = _plain(storage.root())
         elif re.search(r"^\s*\[image\]", text, re.MULTILINE):
+            if text.count("[image]") > 1:
+                raise InputError(f"{path} holds a stereo pair; give left.yaml or right.yaml")
             content = _ini(text)
         else:
             content = next(yaml.safe_load_all(text), None)
@@ -41,7 +43,5 @@ def _plain(node: cv2.FileNode) -> Any:
 
 def _ini(text: str) -> dict[str, Any]:
     """Each name is on a line of its own, above its numbers."""
-    if text.count("[image]") > 1:
-        raise InputError("the file holds a stereo pair; give left.yaml or right.yaml")
     entries = re.findall(r"^\s*([a-z ]+)\n([-+\d\s.eE]+)$", text, re.MULTILINE)
     return {name.strip(): numbers.split() for name, numbers in entries}

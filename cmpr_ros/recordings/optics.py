@@ -27,12 +27,14 @@ class Optics:
 
     def lens(self, rectified: bool) -> tuple[Lens, Array]:
         """The lens, and its centre in the stereo pair's left frame."""
-        if self.p[0, 0] > 0 and (rectified or self.k[0, 0] == 0):
-            lens = Lens(*self.size, *_intrinsics(self.p))
-            return lens, np.array([-self.p[0, 3] / lens.fx, -self.p[1, 3] / lens.fy, 0])
+        has_projection = self.p[0, 0] > 0 and self.p[1, 1] > 0
+        baseline = -self.p[:2, 3] / self.p.diagonal()[:2] if has_projection else np.zeros(2)
+        centre = np.append(baseline, 0)
+        if has_projection and (rectified or self.k[0, 0] == 0):
+            return Lens(*self.size, *_intrinsics(self.p)), centre
         if rectified or not (self.model or any(self.distortion)):
-            return Lens(*self.size, *_intrinsics(self.k)), np.zeros(3)
-        return Lens(*self.size, *_intrinsics(self.k), self.model, self.distortion), np.zeros(3)
+            return Lens(*self.size, *_intrinsics(self.k)), centre
+        return Lens(*self.size, *_intrinsics(self.k), self.model, self.distortion), centre
 
     def only_fits_rectified(self) -> bool:
         """Whether the raw lens is that of a larger image, as KITTI's converters write it."""

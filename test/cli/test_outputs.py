@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from support.bags import recorded
 from support.datasets import write_boreas
-from support.paths import ROOT
+from support.paths import ROOT, unprivileged
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.output import replacing
@@ -38,7 +38,6 @@ COMMANDS = {
     "simulated.db3": "simulate --length 200 --camera-rate 0 --lidar-rate 0.1 --beams 16 --out",
 }
 ALL_COMMANDS = {**COMMANDS, "replay.json": "replay --bag b.db3 --json"}
-NOBODY = 65534
 
 
 @pytest.fixture(scope="session")
@@ -223,19 +222,6 @@ def test_standard_output_that_is_appended_to_a_log():
     text = Path("log").read_text()
     assert text.startswith('earlier\n{\n "protocol"')
     assert "recall (chance)" in text
-
-
-@contextmanager
-def unprivileged():
-    """Permissions do not bind root."""
-    if os.getuid():
-        yield
-        return
-    os.setresuid(NOBODY, NOBODY, 0)
-    try:
-        yield
-    finally:
-        os.setresuid(0, 0, 0)
 
 
 @pytest.mark.parametrize("name", [*ALL_COMMANDS, "demo"])

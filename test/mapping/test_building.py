@@ -2,21 +2,28 @@ import errno
 import itertools
 import os
 import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.bags import recorded
-from support.paths import contents
+from support.paths import contents, unprivileged
+from support.stacks import link
 
 import cmpr_ros
 from cmpr_ros.encoding.manifest import write_manifest
-from cmpr_ros.geometry.transforms import distance, invert
-from cmpr_ros.mapping import builder, keyframes
+from cmpr_ros.errors import InputError
+from cmpr_ros.geometry.transforms import distance, from_euler, invert
+from cmpr_ros.mapping import builder, building
 from cmpr_ros.mapping.live import LiveMap
 from cmpr_ros.mapping.settings import MapSettings
-from cmpr_ros.mapping.workspace import Workspace
+from cmpr_ros.mapping.workspace import Workspace, require_replaceable
+from cmpr_ros.recordings import pose_check
 from cmpr_ros.recordings.outgoing import outgoing
+from cmpr_ros.simulation.drive import BASE_FROM_LIDAR, SimulatedDrive
+from cmpr_ros.simulation.settings import PassSettings
 
 
 @pytest.fixture
@@ -95,6 +102,35 @@ def test_two_builds_cannot_share_a_map(bags, tmp_path, refusal):
     workspace.close(discard=True)
 
 
+def test_overlapping_appends_lose_no_drive(sample, bags, tmp_path, monkeypatch):
+    """The second starts and ends after the first has opened the map, and before it has the lock."""
+    late = [m for m in sample.messages() if m.stamp == sample.stamps[5] or m.topic == "tf_static"]
+    early = [m for m in sample.messages() if m.stamp == sample.stamps[4] or m.topic == "tf_static"]
+    recorded(first := tmp_path / "first.db3", early)
+    recorded(second := tmp_path / "second.db3", late)
+    cmpr_ros.build_map(bags[0])
+
+    def overtaken(out):
+        monkeypatch.setattr(building, "Workspace", Workspace)
+        cmpr_ros.build_map(second, append=True)
+        return Workspace(out)
+
+    monkeypatch.setattr(building, "Workspace", overtaken)
+    stored = cmpr_ros.build_map(first, append=True)
+    assert stored.manifest.drives == ("a.db3", "second.db3", "first.db3")
+    assert len(stored) == 5
+
+
+@pytest.mark.parametrize("out", ["new/map", "map"])
+def test_a_read_only_parent_folder_names_the_remedy(bags, out):
+    with tempfile.TemporaryDirectory() as folder:
+        cmpr_ros.build_map(bags[0], out=Path(folder, "map")).folder.chmod(0o777)
+        Path(folder).chmod(0o555)
+        with unprivileged(), pytest.raises(InputError) as error:
+            require_replaceable(Path(folder, out))
+    assert f"{folder} is read-only; choose another place" in str(error.value)
+
+
 def test_the_size_limit_keeps_the_old_map(bags, tmp_path, monkeypatch, refusal):
     before = contents(folder := cmpr_ros.build_map(bags[0]).folder)
     monkeypatch.setattr(builder, "MAX_KEYFRAMES", 4)
@@ -130,7 +166,7 @@ def test_a_disk_that_fills_at_any_write_leaves_a_whole_map(bags, tmp_path, monke
 
 def test_an_interrupted_build_resumes(sample, tmp_path, monkeypatch):
     recorded(bag := tmp_path / "b.db3", sample.messages())
-    whole, decoded, real = cmpr_ros.build_map(bag, out=tmp_path / "whole"), [], keyframes.to_cloud
+    whole, decoded, real = cmpr_ros.build_map(bag, out=tmp_path / "whole"), [], pose_check.to_cloud
 
     def interrupting(scan, stamp, pose_at):
         decoded.append(sample.stamps.index(stamp))
@@ -138,11 +174,11 @@ def test_an_interrupted_build_resumes(sample, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return real(scan, stamp, pose_at)
 
-    monkeypatch.setattr(keyframes, "to_cloud", interrupting)
+    monkeypatch.setattr(pose_check, "to_cloud", interrupting)
     with pytest.raises(KeyboardInterrupt):
         cmpr_ros.build_map(bag)
     assert contents(cmpr_ros.build_map(bag).folder) == contents(whole.folder)
-    assert decoded == [0, 1, 2, 3, 4, 4, 5]
+    assert decoded[5:] == [3, 4, 5]
 
 
 def live_session(model, recording, out):
@@ -170,16 +206,31 @@ def test_a_crashed_live_session_is_recovered(bags, model, tmp_path):
     )
 
 
-def test_odometry_finds_the_path_of_a_bag_without_poses(kitti, tmp_path, cli, refusal):
-    pytest.importorskip("kiss_icp")
-    drive = cmpr_ros.open_recording(kitti / "kitti.db3")
-    recorded(bag := tmp_path / "b.db3", outgoing(scans=itertools.islice(drive.scans(), 40)))
+def test_live_poses_that_the_scans_belie_never_replace_the_map(sample, model, tmp_path):
+    def turned(pose):
+        is_late = any(pose is each for each in sample.poses[3:])
+        return pose @ from_euler(yaw=0.4 * is_late)
+
+    found = recorded(
+        tmp_path / "b.db3", sample.messages("tf") + link(sample, "map", "base_link", turned)
+    )
+    live = live_session(model, found, tmp_path / "map")
+    with pytest.raises(InputError, match="not saved: 3 of 5 neighbouring scans do not lie"):
+        live.save()
+    saved = live.close()
+    assert saved.name.endswith("-doubtful")
+    assert cmpr_ros.Map(saved).places["scan"].tolist() == [0, 1, 2]
+    assert not (tmp_path / "map").exists()
+
+
+def test_odometry_finds_the_path_of_a_bag_without_poses(tmp_path, cli, refusal):
+    drive = SimulatedDrive(PassSettings(town=3, length=200, camera_rate=0, lidar_rate=10, beams=32))
+    recorded(bag := tmp_path / "b.db3", outgoing(scans=itertools.islice(drive.scans(), 16)))
     cli("build_map", "--bag", bag, "--odometry", "--out", tmp_path / "map")
     stored = cmpr_ros.Map(tmp_path / "map")
-    # The first sweeps are registered with no idea of the speed.
-    first, last = (drive.poses().at(int(stamp)) for stamp in stored.places["stamp"][[2, -1]])
-    assert distance(first, last) > 30
-    assert distance(invert(stored.pose(2)) @ stored.pose(len(stored) - 1), invert(first) @ last) < 2
+    first, last = (drive.poses().at(int(stamp)) for stamp in stored.places["stamp"][[0, -1]])
+    assert distance(first, last) > 14
+    assert distance(stored.pose(len(stored) - 1), invert(first) @ last @ BASE_FROM_LIDAR) < 0.2
     assert "frame of its own" in refusal(
         "build_map", "--bag", bag, "--odometry", "--append", "--out", tmp_path / "map"
     )

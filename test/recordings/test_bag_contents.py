@@ -13,8 +13,11 @@ from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler, invert, 
 from cmpr_ros.recordings.outgoing import (
     Outgoing,
     header,
+    odometry_message,
     transform_message,
 )
+from cmpr_ros.simulation.drive import SimulatedDrive
+from cmpr_ros.simulation.settings import PassSettings
 
 
 @pytest.mark.parametrize("kind", ["Odometry", "PoseStamped", "PoseWithCovarianceStamped"])
@@ -84,18 +87,19 @@ def test_a_bag_with_only_the_lidars_own_odometry(sample, tmp_path):
 
 
 def test_slow_poses_are_interpolated_and_gaps_are_counted(sample, tmp_path, caplog):
+    """There is a pose 50 ms before and after each scan, but none around the fourth."""
+    drive = SimulatedDrive(PassSettings(town=3, length=200)).poses()
+    stamps = [s + step for s in sample.stamps for step in (-SECOND // 20, SECOND // 20)]
     kept = [
-        each
-        for each in poses_on(sample, "odom")
-        if each.stamp in [sample.stamps[i] for i in (0, 2, 5)]
+        Outgoing(stamp, "odom", odometry_message(stamp, "map", "base_link", drive.at(stamp)))
+        for stamp in stamps[:6] + stamps[8:]
     ]
     recorded(tmp_path / "b.db3", [*sample.messages("tf"), *kept])
-    stored = cmpr_ros.build_map(tmp_path / "b.db3", max_pose_gap=1.0, spacing=0)
-    assert stored.places["scan"].tolist() == [0, 1, 2, 5]
-    np.testing.assert_allclose(
-        stored.positions[1, :2], (sample.poses[0] + sample.poses[2])[:2, 3] / 2
-    )
-    assert "skipped 2 of 6 scans: without a pose" in caplog.text
+    stored = cmpr_ros.build_map(tmp_path / "b.db3", max_pose_gap=0.5, spacing=0)
+    assert stored.places["scan"].tolist() == [0, 1, 2, 4, 5]
+    lidar = (sample.poses @ sample.scan.base_from_lidar)[[0, 1, 2, 4, 5], :3, 3]
+    np.testing.assert_allclose(stored.positions, lidar, atol=0.02)
+    assert "skipped 1 of 6 scans: without a pose" in caplog.text
 
 
 def test_utm_coordinates_change_nothing_by_a_millimetre(sample, tmp_path):
@@ -106,13 +110,9 @@ def test_utm_coordinates_change_nothing_by_a_millimetre(sample, tmp_path):
             [*sample.messages("tf"), *poses_on(sample, "odom", change=shift.__matmul__)],
         )
         cmpr_ros.build_map(tmp_path / f"{name}.db3", out=tmp_path / name)
-        localizer = cmpr_ros.open_localizer(tmp_path / name)
-        *_, last = (
-            localizer.locate(r.load(), r.stamp)
-            for r in cmpr_ros.open_recording(tmp_path / f"{name}.db3").images()
-        )
-        tracked = localizer._tracker.tracks[0].motion.map_from_view
-        results.append(invert(shift) @ [tracked, last.candidates[0].pose])
+        stored = cmpr_ros.Map(tmp_path / name)
+        best = cmpr_ros.open_localizer(tmp_path / name).locate(sample.image).candidates[0]
+        results.append(invert(shift) @ [best.pose, *map(stored.pose, range(6))])
     np.testing.assert_allclose(*results, atol=1e-3)
 
 
@@ -249,6 +249,16 @@ def test_a_heading_gives_the_order_of_the_columns(sample, tmp_path):
     assert_same_recording(
         recorded(tmp_path / "b.db3", sample.messages("tf"), poses=str(path)), sample
     )
+
+
+def test_pose_times_rounded_to_seconds_are_refused(sample, tmp_path, refusal):
+    recorded(tmp_path / "b.db3", sample.messages("tf"))
+    rows = [
+        [round(s / SECOND), *to_pose(p)] for s, p in zip(sample.stamps, sample.poses, strict=True)
+    ]
+    np.savetxt(tmp_path / "poses.txt", rows)
+    line = refusal("build_map", "--bag", tmp_path / "b.db3", "--poses", tmp_path / "poses.txt")
+    assert "the times have been rounded" in line
 
 
 def test_a_bad_pose_line_is_named(sample, tmp_path, refusal):

@@ -11,6 +11,7 @@ from support.bags import recorded
 
 import cmpr_ros
 from cmpr_ros.errors import InputError
+from cmpr_ros.evaluation.paper_protocols import ProtocolConfig, encode_drives
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL, from_euler
 from cmpr_ros.recordings.bag_writer import write_bag
@@ -21,6 +22,8 @@ from cmpr_ros.recordings.outgoing import (
     outgoing,
     transform_message,
 )
+from cmpr_ros.training.frames import FrameStore, recorded_frames, write_drive
+from cmpr_ros.views.camera import ViewCamera
 
 BACK = from_euler(yaw=np.pi, translation=(-1, 0, 1.4)) @ BODY_FROM_OPTICAL
 LATER = SECOND // 50
@@ -178,6 +181,20 @@ def test_outgoing_finds_the_cameras_by_itself(rig, tmp_path):
     cameras = first_cameras(cmpr_ros.open_recording(tmp_path / "o.db3"))
     assert list(cameras) == ["/camera_0/image", "/camera_1/image"]
     np.testing.assert_allclose(cameras["/camera_0/image"].base_from_camera, BACK, atol=1e-9)
+
+
+def test_the_papers_protocol_takes_the_camera_that_looks_ahead(sample, rig, model, tmp_path):
+    recorded(tmp_path / "b.db3", rig)
+    (drive,) = encode_drives([tmp_path / "b.db3"], ProtocolConfig(), model)
+    assert drive.images.stamps.tolist() == sample.stamps
+
+
+def test_training_knows_that_the_cameras_of_an_instant_share_a_place(sample, rig, tmp_path):
+    found = recorded(tmp_path / "b.db3", [m for m in rig if m.topic != "tf"])
+    write_drive(tmp_path / "cache", "rig", "", recorded_frames(found, ViewCamera()))
+    store = FrameStore([tmp_path / "cache"])
+    assert store.places[:, 0].tolist() == [4 * (i // 2) for i in range(12)]
+    assert [round(store[i].cloud_from_camera[0, 2]) for i in range(4)] == [1, -1, 1, -1]
 
 
 def test_inspect_describes_and_draws_every_camera(rig, tmp_path, cli):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from support.datasets import write_boreas
+from support.stacks import keyframes
 
 from cmpr_ros.geometry.transforms import apply, distance, invert
+from cmpr_ros.mapping.keyframes import KeyframePicker
 from cmpr_ros.recordings.discovery import find_recordings, open_recording
+from cmpr_ros.recordings.placement import find_placement
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +37,33 @@ def test_drives_have_their_length_and_move_the_way_their_camera_looks(
     mount = next(recording.images()).load().camera.base_from_camera
     step = (invert(poses[0] @ mount) @ poses[1] @ mount)[:3, 3]
     assert step[2] > 0.95 * np.linalg.norm(step)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    ["kitti_odometry/sequences/04", "kitti_odometry/sequences/01", "kitti_raw", "kitti360"],
+)
+def test_a_real_drive_is_taken_as_it_is_and_loses_no_keyframe(train, folder):
+    recording = open_recording(train / folder)
+    assert_nothing_is_lost(recording)
+    scans = [reading.load() for reading in recording.scans()]
+    placement = find_placement(scans[:: len(scans) // 3], [], is_fixed=True)
+    assert placement.is_stated
+    assert placement.up[2] == 1
+
+
+def test_a_real_bag_loses_no_keyframe(kitti):
+    assert_nothing_is_lost(open_recording(kitti / "kitti.db3"))
+
+
+def assert_nothing_is_lost(recording):
+    unchecked = KeyframePicker(3, checked=False).of_drive(recording, recording.poses())
+    assert [each.number for each in keyframes(recording)] == [each.number for each in unchecked]
+
+
+def test_a_datasets_camera_is_named_by_its_folder(train):
+    names = {name for recording in find_recordings(train) for name in recording.cameras()}
+    assert names == {"image_0", "image_00", "image_02", "image_2"}
 
 
 def test_every_layout_puts_its_scan_in_front_of_an_upright_camera(train):

@@ -1,15 +1,26 @@
+import sys
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.bags import recorded
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.lens import Lens
 from cmpr_ros.geometry.sensors import Camera, Image
-from cmpr_ros.recordings.image_messages import ENCODINGS, decode_depth, decode_image, decode_lens
+from cmpr_ros.geometry.transforms import rigid
+from cmpr_ros.recordings.image_messages import ENCODINGS, decode_depth, decode_image
 from cmpr_ros.recordings.messages import COMPRESSED_IMAGE
-from cmpr_ros.recordings.outgoing import build, header, image_message, info_message
+from cmpr_ros.recordings.outgoing import (
+    build,
+    header,
+    image_message,
+    info_message,
+    transform_message,
+)
 from cmpr_ros.recordings.recording import RecordingSettings
 from cmpr_ros.recordings.robot import Robot
 from cmpr_ros.views.camera import ViewCamera
@@ -36,6 +47,11 @@ RAW = {
     "rgb16": (RGB.astype("u2") * 257, RGB),
     "mono8": (GREY[..., 0], GREY),
     "mono16": (GREY[..., 0].astype("u2") * 257, GREY),
+    "uyvy": (cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_UYVY), RGB),
+    "yuyv": (cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_YUY2), RGB),
+    "32FC1": (GREY[..., 0].astype("f4") / 255, GREY),
+    "32FC3": (RGB[..., ::-1].astype("f4"), RGB),
+    "64FC3": (RGB[..., ::-1] / 255, RGB),
     "yuv422": (cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_UYVY), RGB),
     "yuv422_yuy2": (cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_YUY2), RGB),
     **{f"bayer_{order}8": (mosaic(order), RGB) for order in ("rggb", "bggr", "gbrg", "grbg")},
@@ -54,8 +70,57 @@ def test_raw_encodings(encoding, padding):
     message = image_message(0, RAW[encoding][0], encoding)
     message.data = np.pad(message.data.reshape(message.height, -1), ((0, 0), (0, padding))).ravel()
     message.step += padding
-    lossy = encoding.startswith(("yuv", "bayer"))
+    lossy = encoding.startswith(("yu", "uy", "bayer"))
     np.testing.assert_allclose(decode_image(message), RAW[encoding][1].astype(int), atol=9 * lossy)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "block", "order"),
+    [("nv12", 2, (0, 1)), ("nv21", 2, (1, 0)), ("nv24", 1, (0, 1))],
+)
+def test_planar_yuv(encoding, block, order):
+    planes = cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV_I420)
+    colour = planes[48:].reshape(2, 24, 32).repeat(2 // block, 1).repeat(2 // block, 2)
+    message = image_message(0, planes[:48], encoding)
+    message.data = np.append(planes[:48], np.dstack([colour[i] for i in order]))
+    expected = cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420).astype(int)
+    np.testing.assert_allclose(decode_image(message), expected, atol=1)
+
+
+def video_bag(sample, path, encoder, described, skipped=0):
+    """Six shades of grey, with a key frame every three."""
+    av = pytest.importorskip("av")
+    codec = av.CodecContext.create(encoder, "w")
+    codec.width, codec.height, codec.pix_fmt, codec.gop_size = 512, 192, "yuv420p", 3
+    codec.options = {"x264-params": "scenecut=0:bframes=0", "x265-params": "log-level=0:bframes=0"}
+    frames = [av.VideoFrame.from_ndarray(np.full((192, 512, 3), 40 * i, "u1")) for i in range(6)]
+    packets = [
+        np.frombuffer(bytes(p), "u1") for frame in [*frames, None] for p in codec.encode(frame)
+    ]
+    images = [each for each in sample.messages() if each.topic == "image"]
+    video = [
+        replace(each, message=build(COMPRESSED_IMAGE, each.message.header, described, packet))
+        for each, packet in zip(images, packets, strict=True)
+    ]
+    return recorded(path, sample.messages("image", "points") + video[skipped:])
+
+
+@pytest.mark.parametrize(
+    ("encoder", "described", "skipped", "first"),
+    [("libx264", "h264", 0, 0), ("libx264", "H.264", 1, 3), ("libx265", "h265", 0, 0)],
+)
+def test_video_from_its_first_key_frame(sample, tmp_path, encoder, described, skipped, first):
+    readings = list(video_bag(sample, tmp_path / "b.db3", encoder, described, skipped).images())
+    assert [reading.stamp for reading in readings] == sample.stamps[first:]
+    shades = [reading.load().pixels.mean() for reading in readings]
+    np.testing.assert_allclose(shades, 40 * np.arange(first, 6), atol=4)
+
+
+def test_video_without_its_library_names_it(sample, tmp_path, monkeypatch):
+    found = video_bag(sample, tmp_path / "b.db3", "libx264", "h264")
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(InputError, match="pip install av"):
+        next(found.images())
 
 
 def test_big_endian_and_twelve_bit_images():
@@ -160,10 +225,24 @@ def test_raw_and_rectified_images_of_a_distorting_lens(sample, model, d):
     np.testing.assert_array_equal(view_of(pixels, info, rectification="rectified"), clean)
 
 
-def test_the_right_camera_of_a_stereo_pair_is_offset(sample):
-    info = sample.first("camera_info")
-    info.p[3] = -0.5 * info.p[0]
-    assert decode_lens(info, rectified=True)[1].tolist() == [0.5, 0, 0]
+@pytest.mark.parametrize("topic", ["/image_rect", "/image_raw"])
+@pytest.mark.parametrize("frame", ["left", "right", "second"])
+def test_a_stereo_baseline_counts_once(sample, frame, topic):
+    info, left = sample.first("camera_info"), sample.image.camera.base_from_camera
+    info.p[3], right = -0.5 * info.p[0], left @ rigid(translation=(0.5, 0, 0))
+    robot, mounts = Robot(RecordingSettings()), {"left": left, "right": right, "second": right}
+    robot.add_transforms(transform_message(0, "base_link", mounts), static=True)
+    image = robot.image(image_message(0, sample.image.pixels, frame=frame), info, topic)
+    np.testing.assert_allclose(image.camera.base_from_camera, right, atol=1e-9)
+
+
+def test_rectified_images_with_the_raw_lens_of_kittis_converters(sample, caplog):
+    info, pixels = sample.first("camera_info"), sample.image.pixels
+    clean = view_of(pixels, info)
+    info.k = info.k * [1.33, 1, 1.14, 1, 1.33, 1.3, 1, 1, 1]
+    info.d = np.array([-0.37, 0.2, 0, 0, -0.07])
+    np.testing.assert_array_equal(view_of(pixels, info, "/kitti/left/image_raw"), clean)
+    assert "--rectification raw" in caplog.text
 
 
 @pytest.mark.parametrize(
