@@ -60,17 +60,20 @@ def to_cloud(scan: Scan, stamp: int = 0, pose_at: PoseAt | None = None) -> Cloud
     with np.errstate(over="ignore", invalid="ignore"):
         squared = np.einsum("ij,ij->i", scan.xyz, scan.xyz)
     returned = np.flatnonzero((squared > MIN_RANGE**2) & (squared < MAX_RANGE**2))
-    xyz = apply(scan.base_from_lidar, scan.xyz[returned].astype(np.float32, copy=False))
+    xyz = apply(
+        scan.base_from_lidar, scan.xyz.take(returned, axis=0).astype(np.float32, copy=False)
+    )
     if scan.times is not None and pose_at is not None and len(xyz):
         xyz = _deskew(xyz, np.nan_to_num(scan.times[returned]), stamp, pose_at)
-    xyz = xyz - scan.base_from_lidar[:3, 3].astype(np.float32)
+    # NumPy is several times faster along three long rows than along many short ones.
+    rows = np.subtract(xyz.T, scan.base_from_lidar[:3, 3:].astype(np.float32), order="C")
     if scan.up[2] != 1:
-        xyz = apply(invert(levelled(scan.up)), xyz)
+        rows = levelled(scan.up)[:3, :3].T.astype(np.float32) @ rows
 
-    x, y, z = np.ascontiguousarray(xyz.T)
+    x, y, z = rows
     across = np.sqrt(x * x + y * y)
     kept = _nearest_by_direction(np.arctan2(y, x), np.arctan2(z, across), across)
-    xyz = np.round(xyz[kept] / np.float32(STEP)) * np.float32(STEP)
+    xyz = np.round(rows.take(kept, axis=1).T.copy() / np.float32(STEP)) * np.float32(STEP)
     if scan.intensity is not None and len(kept):
         level = np.nan_to_num(scan.intensity[returned[kept]].astype(np.float32), posinf=0).clip(0)
         if (scale := float(np.percentile(level, 99.9))) > 0:

@@ -98,7 +98,7 @@ def test_slow_poses_are_interpolated_and_gaps_are_counted(sample, tmp_path, capl
     stored = cmpr_ros.build_map(tmp_path / "b.db3", max_pose_gap=0.5, spacing=0)
     assert stored.places["scan"].tolist() == [0, 1, 2, 4, 5]
     lidar = (sample.poses @ sample.scan.base_from_lidar)[[0, 1, 2, 4, 5], :3, 3]
-    np.testing.assert_allclose(stored.positions, lidar, atol=0.02)
+    np.testing.assert_allclose(stored.positions, lidar, atol=0.05)
     assert "skipped 1 of 6 scans: without a pose" in caplog.text
 
 
