@@ -33,7 +33,7 @@ setup(
         "train": ["torch>=2.6", "timm>=1.0.20", "onnx", "onnxscript", "scipy", "tensorboard"],
         "papers": ["transformers", "scikit-learn"],
         # `colcon test` runs pytest only if it is named here.
-        "test": ["pytest>=7", "hypothesis", "scipy", "av", "laspy[lazrs]"],
+        "test": ["pytest>=7", "hypothesis", "scipy", "laspy[lazrs]"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/cmpr_ros"]),
