@@ -2,7 +2,7 @@
 <package format="3">
   <name>cmpr_ros</name>
   <version>0.1.0</version>
-  <description>Tells a robot where it is in a LiDAR map, from one camera.</description>
+  <description>Tells a robot where it is in a LiDAR map, from its cameras.</description>
   <maintainer email="maintainers@example.org">cmpr_ros maintainers</maintainer>
   <license>Apache-2.0</license>
   <!-- The weights in models/default. -->

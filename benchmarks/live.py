@@ -61,7 +61,14 @@ def session(inputs: Inputs, frames: int, hertz: float) -> Iterator[Session]:
         f"map:={stored.folder}",
         "-p",
         f"model:={inputs.model.folder}",
+        "-p",
+        "keep_last_fix:=false",
     ]
+
+    def play() -> None:
+        replay.connect([""], False, stop)
+        replay.play(outgoing(readings), hertz / 10, stop)
+
     with ros([]) as stop, ThreadPoolExecutor(2) as pool:
         replay, start, playing = Replay("cmpr_localizer"), time.monotonic(), threading.Event()
         with subprocess.Popen(
@@ -69,7 +76,7 @@ def session(inputs: Inputs, frames: int, hertz: float) -> Iterator[Session]:
             stderr=subprocess.DEVNULL,
         ) as node:
             playing.set()
-            player = pool.submit(replay.play, outgoing(readings), hertz / 10, stop)
+            player = pool.submit(play)
             player.add_done_callback(lambda _: playing.clear())
             spinning = pool.submit(spin, replay, player.done)
             try:

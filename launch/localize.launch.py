@@ -17,8 +17,10 @@ RVIZ_CONFIG = Path(__file__).absolute().parent.parent / "config/localize.rviz"
 
 
 def nodes(given: dict[str, str]) -> list[Action]:
-    if given["bag"] and not given["use_sim_time"]:
-        given["use_sim_time"] = "true"
+    if given["bag"]:
+        given["use_sim_time"] = given["use_sim_time"] or "true"
+        # A score must not depend on the run before, and a bag is not where the robot stands.
+        given["keep_last_fix"] = given["keep_last_fix"] or "false"
     rviz = switch("rviz", given)
     if rviz and "rviz2" not in get_packages_with_prefixes():
         raise InputError("rviz:=true needs the ROS package rviz2, which is not installed")
@@ -40,7 +42,10 @@ def nodes(given: dict[str, str]) -> list[Action]:
                 executable="rviz2",
                 arguments=["-d", str(RVIZ_CONFIG)],
                 parameters=[{"use_sim_time": switch("use_sim_time", given)}],
-                remappings=remappings((), given),
+                remappings=[
+                    *remappings((), given),
+                    ("/initialpose", given["initialpose"] or "initialpose"),
+                ],
             )
         )
     return actions

@@ -1,4 +1,7 @@
-"""Generates tf2_msgs, which the ROS wheels lack, into the running virtual environment."""
+"""Generates the interfaces that the ROS wheels lack into the running virtual environment.
+
+They are tf2_msgs, and for a mock of Autoware's pose initializer, the fields of its service.
+"""
 
 import os
 import re
@@ -11,18 +14,27 @@ from pathlib import Path
 
 import numpy
 
-FILES = {
-    "msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n",
+PACKAGES = {
+    "tf2_msgs": {"msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n"},
+    "autoware_localization_msgs": {
+        "msg/ResponseStatus.msg": "bool success\nuint16 code\nstring message\n",
+        "srv/InitializeLocalization.srv": (
+            "geometry_msgs/PoseWithCovarianceStamped[<=1] pose_with_covariance\nuint8 method\n"
+            "---\nResponseStatus status\n"
+        ),
+    },
+}
+BUILD_FILES = {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
-project(tf2_msgs)
+project({name})
 find_package(ament_cmake REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
-rosidl_generate_interfaces(tf2_msgs msg/TFMessage.msg DEPENDENCIES geometry_msgs)
+rosidl_generate_interfaces({name} {files} DEPENDENCIES geometry_msgs)
 ament_package()
 """,
     "package.xml": """<package format="3">
-<name>tf2_msgs</name><version>0.0.0</version><description>For tests.</description>
+<name>{name}</name><version>0.0.0</version><description>For tests.</description>
 <maintainer email="maintainers@example.org">cmpr_ros maintainers</maintainer>
 <license>Apache-2.0</license><depend>geometry_msgs</depend>
 <member_of_group>rosidl_interface_packages</member_of_group>
@@ -31,23 +43,27 @@ ament_package()
 }
 
 
-def install():
-    prefix = sys.prefix
+def mend_wheels():
     # The wheels name the Python that they were built with.
     folders = {
         r"/opt/python/cp[^/]+/lib/[^;\"]*/numpy/_?core/include": numpy.get_include(),
         r"/opt/python/cp[^/]+/include/python[\d.]+": sysconfig.get_path("include"),
         r"/opt/python/cp[^/]+/lib": sysconfig.get_config_var("LIBDIR"),
     }
-    for path in Path(prefix).glob("share/*/cmake/*generator_pyExport.cmake"):
+    for path in Path(sys.prefix).glob("share/*/cmake/*generator_pyExport.cmake"):
         text = path.read_text()
         for theirs, ours in folders.items():
             text = re.sub(theirs, ours, text)
         path.write_text(text)
-    env = {**os.environ, "AMENT_PREFIX_PATH": prefix, "CMAKE_PREFIX_PATH": prefix}
+
+
+def install(package, interfaces, prefix=sys.prefix):
+    env = {**os.environ, "AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix}
+    words = {"name": package, "files": " ".join(interfaces)}
+    files = interfaces | {name: text.format(**words) for name, text in BUILD_FILES.items()}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "msg").mkdir()
-        for name, text in FILES.items():
+        for name, text in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
         options = [f"-DCMAKE_INSTALL_PREFIX={prefix}", f"-DPython3_EXECUTABLE={sys.executable}"]
         for arguments in (
@@ -61,5 +77,8 @@ def install():
                 sys.exit(done.stdout + done.stderr)
 
 
-if __name__ == "__main__" and find_spec("rclpy") and not find_spec("tf2_msgs"):
-    install()
+if __name__ == "__main__" and find_spec("rclpy"):
+    for package, interfaces in PACKAGES.items():
+        if not find_spec(package):
+            mend_wheels()
+            install(package, interfaces)

@@ -1,5 +1,7 @@
 """Scoring what a live node answered."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +18,8 @@ from cmpr_ros.recordings.recording import Recording
 class Outcome:
     """What came back: the answered images with their latencies, and the node's own report."""
 
-    sent: int
+    sent: Mapping[str, int]
+    """The number of images, by camera."""
     answers: list[tuple[Result, float]]
     facts: dict[str, str]
     map_ids: frozenset[str] = frozenset()
@@ -30,17 +33,28 @@ class Outcome:
 
 def score(outcome: Outcome, recording: Recording) -> tuple[list[str], dict[str, object]]:
     """Lines to print, and the same as data. Recall needs true poses and the node's map."""
+    sent = sum(outcome.sent.values())
     latency = percentiles(1000 * np.array([seconds for _, seconds in outcome.answers]), 99)
     if latency is None:
         raise InputError(
-            f"none of {outcome.sent} images was answered: {outcome.facts.get('reason', 'stopped')}"
+            f"none of {sent} images was answered: {outcome.facts.get('reason', 'stopped')}"
         )
-    dropped = outcome.sent - len(outcome.answers)
-    data: dict[str, object] = {"sent": outcome.sent, "dropped": dropped, "round_trip_ms": latency}
+    dropped = sent - len(outcome.answers)
+    data: dict[str, object] = {"sent": sent, "dropped": dropped, "round_trip_ms": latency}
     lines = [
-        f"{outcome.sent} images sent, {dropped} dropped; round trip median "
+        f"{sent} images sent, {dropped} dropped; round trip median "
         f"{latency['median']:.0f} ms, p99 {latency['p99']:.0f} ms on {outcome.facts['device']}"
     ]
+    if len(outcome.sent) > 1:
+        answered = Counter(result.camera for result, _ in outcome.answers)
+        data["by_camera"] = {
+            name: {"sent": count, "dropped": count - answered[name]}
+            for name, count in sorted(outcome.sent.items())
+        }
+        lines += [
+            f"  {name}: {count} sent, {count - answered[name]} dropped"
+            for name, count in sorted(outcome.sent.items())
+        ]
     if (truth := recording.poses_if_any()) is None:
         return [*lines, "recall needs the recording's poses; give them with --poses"], data
     try:

@@ -34,6 +34,8 @@ class Result:
     """The poses are those of the camera's optical frame, since its mount is unknown."""
     camera: str = ""
     """The name of the image's camera."""
+    fault: str = ""
+    """What is wrong with this camera or with the odometry, even if there is a fix."""
 
     def to_json(self) -> dict[str, object]:
         """One line of the output of `localize`."""

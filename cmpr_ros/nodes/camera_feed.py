@@ -1,145 +1,121 @@
-"""The newest camera frame, handed from the executor to the worker thread."""
+"""The cameras' frames, handed from the executor to the worker thread."""
 
-import threading
 import time
-from collections import deque
-from dataclasses import dataclass
 
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage
-from sensor_msgs.msg import Image as ImageMessage
 
-from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.sensors import Image
-from cmpr_ros.nodes.inputs import Input, LiveRobot
-from cmpr_ros.recordings.messages import Message, frame_of, plain_frame, stamp_of
-from cmpr_ros.recordings.recording import RecordingSettings
-from cmpr_ros.recordings.robot import DEPTH_SLACK, Robot
-from cmpr_ros.recordings.stamps import STUCK, StampClock
-from cmpr_ros.recordings.video import VideoDecoder
+from cmpr_ros.nodes.camera_topics import CameraChoice
+from cmpr_ros.nodes.frame_queue import LONGEST_WAIT, Frame, FrameQueue
+from cmpr_ros.nodes.inputs import LiveRobot
+from cmpr_ros.nodes.live_camera import LiveCamera
+from cmpr_ros.nodes.live_odometry import LiveOdometry
+from cmpr_ros.nodes.running import every
+from cmpr_ros.recordings.messages import Message, frame_of, stamp_of
 
 MOUNT_WAIT = 3.0
 """Seconds after the first image in which /tf_static may still come, before it is done without."""
 DEPTH_WAIT = 0.03
 """Seconds that an image waits for its depth image."""
-PACKETS = 5
-"""Messages that may queue up. A video stream is spoilt by each one that is lost."""
-
-
-@dataclass(frozen=True)
-class Frame:
-    """An image message that is not yet decoded."""
-
-    message: Message
-    topic: str
-    arrived: float
-
-    @property
-    def stamp(self) -> int:
-        """In nanoseconds."""
-        return stamp_of(self.message)
 
 
 class CameraFeed:
-    """Keeps one frame. A newer one takes its place, and counts it as dropped."""
+    """Holds each frame back until its lens, mount, depth and odometry have arrived, or will not."""
 
-    def __init__(self, node: Node, settings: RecordingSettings, with_depth: bool) -> None:
-        self._robot = Robot(settings)
-        self._live = LiveRobot(node, self._robot, "odom", [Odometry])
-        self._changed = threading.Condition()
-        self._frame: Frame | None = None
-        self._info: Message | None = None
-        self._depths: deque[Message] = deque(maxlen=5)
-        self._first_arrival: float | None = None
-        self.dropped = 0
-        self._node, self._stamps, self._video = node, StampClock(), VideoDecoder()
-        self._images = Input(
-            node, "image", [ImageMessage, CompressedImage], self._add_message, PACKETS
-        )
-        self._compressed = Input(
-            node,
-            f"{self._images.topic}/compressed",
-            [CompressedImage],
-            self._add_message,
-            PACKETS,
-            wanted=lambda: not self._images.is_published,
-        )
-        self._infos = Input(node, "camera_info", [CameraInfo], self._add_info)
-        self._depth = Input(
-            node, "depth", [ImageMessage], self._add_depth, wanted=lambda: with_depth
-        )
-        self._live.inputs += [self._infos, self._depth, self._images, self._compressed]
+    def __init__(
+        self, node: Node, live: LiveRobot, odometry: LiveOdometry, with_depth: bool
+    ) -> None:
+        self._node, self._live, self._robot = node, live, live.robot
+        self._odometry, self._with_depth = odometry, with_depth
+        self.choice = CameraChoice(node, live.robot.settings.image_topic, live.robot.calibration)
+        self._cameras: dict[str, LiveCamera] = {}
+        self._queue = FrameQueue(self._is_ready)
+        self._choose()
+        every(node, 0.2, self._choose)
+
+    @property
+    def dropped(self) -> int:
+        """How many frames were replaced by a newer one."""
+        return self._queue.dropped
 
     def take(self, timeout: float) -> Frame | None:
-        """The newest frame, once what it needs has arrived."""
-        with self._changed:
-            if not self._changed.wait_for(self._is_ready, timeout):
-                return None
-            frame, self._frame = self._frame, None
-            return frame
+        """The next frame to localize."""
+        with self._live.lock:
+            return self._live.lock.wait_for(self._queue.take, timeout)
 
     def decode(self, frame: Frame) -> Image:
         """The pixels with their camera."""
-        with self._changed:
-            info, depth = self._info, self._depth_of(frame)
         with self._live.lock:
-            return self._robot.image(frame.message, info, frame.topic, depth)
+            if (camera := self._cameras.get(frame.camera)) is None:
+                raise InputError(f"{frame.camera} is no longer in use")
+            # Without a mount, poses are a camera's own, and cannot be joined with another's.
+            needs_mount = camera.topics.is_found or len(self._cameras) > 1
+            if needs_mount and not self._is_mounted(camera, frame):
+                raise InputError(
+                    f"no transform fixes the frame '{_optical_frame(camera, frame)}' to "
+                    f"'{self._robot.base}'; publish its mount, or choose cameras with image_topic"
+                )
+            depth, calibration = camera.depth_at(frame.stamp), camera.topics.calibration
+            return self._robot.image(frame.message, camera.info, camera.name, depth, calibration)
 
-    def odometry(self, stamp: int) -> tuple[str, Array | None]:
-        """The odometry's frame and odom_from_base: from /tf, or else from the odom topic."""
+    def outages(self) -> dict[str, str]:
+        """For each camera, why it gives no frames, or nothing."""
+        return {name: camera.outage() for name, camera in sorted(self._cameras.items())}
+
+    def _choose(self) -> None:
+        chosen = self.choice.cameras()
+        if chosen.keys() == self._cameras.keys():
+            return
         with self._live.lock:
-            frame, topic = plain_frame(self._robot.settings.odom_frame), self._live.poses
-            if self._robot.tree.connects(frame, self._robot.base) or not topic.trajectory:
-                return frame, self._robot.pose(frame, stamp)
-            return topic.parent, self._robot.pose(topic.parent, stamp, topic)
+            for name in self._cameras.keys() - chosen.keys():
+                self._queue.remove(name)
+                for each in self._cameras.pop(name).inputs:
+                    self._live.inputs.remove(each)
+                    each.close()
+            for name in chosen.keys() - self._cameras.keys():
+                self._cameras[name] = camera = LiveCamera(
+                    self._node, chosen[name], self._with_depth, self._add, self._live.notify
+                )
+                self._live.inputs += camera.inputs
+        if any(each.is_found for each in chosen.values()):
+            self._node.get_logger().info(f"found the cameras {', '.join(sorted(chosen))}")
 
-    def silence(self) -> str:
-        """A warning about a topic that is needed and silent."""
-        if self._images.silence() and self._compressed.silence():
-            return self._images.silence()
-        return "" if self._info or self._robot.calibration.cameras else self._infos.silence()
-
-    def _is_ready(self) -> bool:
-        if (frame := self._frame) is None or not (self._info or self._robot.calibration.cameras):
-            return False
-        lacks_depth = self._depth.is_published and not self._depth_of(frame)
-        if lacks_depth and time.monotonic() - frame.arrived < DEPTH_WAIT:
-            return False
+    def _add(self, camera: LiveCamera, message: Message) -> None:
         with self._live.lock:
-            mounted = self._robot.mount(frame_of(frame.message), frame.stamp) is not None
-        waited = time.monotonic() - (self._first_arrival or 0) > MOUNT_WAIT
-        return mounted or waited or self._robot.calibration.base_from_camera is not None
+            if camera.name in self._cameras:
+                stamp = stamp_of(message)
+                has_odometry = self._odometry.at(stamp).odom_from_base is not None
+                self._queue.add(Frame(camera.name, stamp, time.monotonic(), message, has_odometry))
+                self._live.notify()
 
-    def _depth_of(self, frame: Frame) -> Message | None:
-        return next(
-            (d for d in self._depths if abs(stamp_of(d) - frame.stamp) <= DEPTH_SLACK), None
+    def _is_ready(self, frame: Frame) -> bool:
+        camera, now = self._cameras[frame.camera], time.monotonic()
+        waited, running = now - frame.arrived, now - (camera.first_arrival or now)
+        awaits_odometry = not frame.has_odometry and (
+            (waited < LONGEST_WAIT and self._odometry.is_due(frame.stamp))
+            or (running < LONGEST_WAIT and self._odometry.is_starting())
+        )
+        return (
+            camera.has_lens
+            and not awaits_odometry
+            and not (waited < DEPTH_WAIT and camera.lacks_depth(frame.stamp))
+            and (running > MOUNT_WAIT or self._is_mounted(camera, frame))
         )
 
-    def _add_message(self, message: Message) -> None:
-        self._stamps.mend(message, self._node.get_clock().now().nanoseconds)
-        if self._stamps.is_stuck:
-            self._node.get_logger().warning(STUCK.format(self._images.topic), once=True)
-        try:
-            for image in self._video.images(message):
-                self._add_image(image)
-        except InputError as error:
-            self._node.get_logger().error(str(error), throttle_duration_sec=10)
+    def _is_mounted(self, camera: LiveCamera, frame: Frame) -> bool:
+        if camera.topics.calibration.base_from_camera is not None:
+            return True
+        tree, base, optical = self._robot.tree, self._robot.base, _optical_frame(camera, frame)
+        if self._robot.mount(optical, frame.stamp) is None:
+            return False
+        if not camera.topics.is_found or tree.is_above(base, optical):
+            return True
+        # Transforms also lead through the world, to a camera on a wall or on another robot.
+        passed = {name for link in tree.reach(base)[optical] for name in link}
+        moves = any(part.has_moved for part in tree.moving(base, optical).values())
+        return not moves and self._odometry.frame not in passed
 
-    def _add_image(self, message: Message) -> None:
-        with self._changed:
-            self._first_arrival = self._first_arrival or time.monotonic()
-            self.dropped += self._frame is not None
-            self._frame = Frame(message, self._images.topic, time.monotonic())
-            self._changed.notify()
 
-    def _add_info(self, message: Message) -> None:
-        with self._changed:
-            self._info = message
-            self._changed.notify()
-
-    def _add_depth(self, message: Message) -> None:
-        with self._changed:
-            self._depths.append(message)
-            self._changed.notify()
+def _optical_frame(camera: LiveCamera, frame: Frame) -> str:
+    return frame_of(frame.message) or (frame_of(camera.info) if camera.info else "")

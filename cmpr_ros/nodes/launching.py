@@ -4,8 +4,11 @@
 only what ROS brings, which includes NumPy and PyYAML.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import Field
 from pathlib import Path
+from typing import Any
 
 from cmpr_ros.errors import InputError
 from cmpr_ros.nodes.settings import Parameters, parameter_fields
@@ -29,7 +32,7 @@ SWITCHES = {
 def arguments(node: Parameters, topics: Sequence[str]) -> dict[str, str]:
     """Each argument's description."""
     return {
-        **{f.name: f"{f.metadata['doc']}; if empty, {f.default!r}" for f in parameter_fields(node)},
+        **{f.name: _description(f) for f in parameter_fields(node)},
         **{topic: f"the topic to use for '{topic}'" for topic in topics},
         **{name: f"the topic to use for '{topic}'" for name, topic in TRANSFORMS.items()},
         "use_sim_time": "true to follow /clock",
@@ -58,13 +61,9 @@ def switch(name: str, given: Mapping[str, str]) -> bool:
 
 def parameters(node: Parameters, given: Mapping[str, str]) -> list[str | dict[str, object]]:
     """The parameter file, then the arguments that were given, checked before anything starts."""
-    texts = {
-        f.name: switch(f.name, given) if isinstance(f.default, bool) else given[f.name]
-        for f in parameter_fields(node)
-        if given[f.name]
-    }
+    texts = {f.name: _value(f, given) for f in parameter_fields(node) if given[f.name]}
     values = {
-        name: value
+        name: list(value or [""]) if isinstance(value, tuple) else value  # ROS has no empty list.
         for settings in split_settings(texts, "launch argument", *node)
         for name, value in vars(settings).items()
         if name in texts
@@ -83,10 +82,9 @@ def remappings(topics: Sequence[str], given: Mapping[str, str]) -> list[tuple[st
     topic_of = {topic: topic for topic in topics} | TRANSFORMS
     names = {topic: given[name] for name, topic in topic_of.items() if given[name]}
     if "image" in names:
-        image = names["image"].removesuffix("/compressed")
-        names.setdefault("camera_info", _beside(image, "camera_info"))
+        names.setdefault("camera_info", beside(names["image"], "camera_info"))
     if "/tf" in names:
-        names.setdefault("/tf_static", _beside(names["/tf"], "tf_static"))
+        names.setdefault("/tf_static", beside(names["/tf"], "tf_static"))
     return list(names.items())
 
 
@@ -94,11 +92,30 @@ def replay_flags(given: Mapping[str, str]) -> list[str]:
     """The arguments that also say how to read the bag."""
     flags = {name: name for name in ("bag", "base_frame", "calibration", "rectification")}
     flags |= {name: f"{name}_topic" for name in ("image", "camera_info", "odom", "depth")}
-    return [
-        f"--{flag.replace('_', '-')}={given[name]}" for name, flag in flags.items() if given[name]
-    ]
+    pairs = [(flag, given[name]) for name, flag in flags.items() if given[name]]
+    if not given["image"]:
+        pairs += [("image_topic", topic) for topic in _items(given["image_topic"])]
+    return [f"--{flag.replace('_', '-')}={value}" for flag, value in pairs]
 
 
-def _beside(topic: str, name: str) -> str:
-    namespace, slash, _ = topic.rpartition("/")
+def beside(topic: str, name: str) -> str:
+    """A name in a topic's namespace. A compressed image counts as its raw one."""
+    namespace, slash, _ = topic.removesuffix("/compressed").rpartition("/")
     return f"{namespace}{slash}{name}"
+
+
+def _value(field: Field[Any], given: Mapping[str, str]) -> object:
+    if isinstance(field.default, bool):
+        return switch(field.name, given)
+    return _items(given[field.name]) if isinstance(field.default, tuple) else given[field.name]
+
+
+def _items(text: str) -> list[str]:
+    """Of a list with commas, in brackets or not."""
+    return re.findall(r"""[^][,\s'"]+""", text)
+
+
+def _description(field: Field[Any]) -> str:
+    if isinstance(field.default, tuple):
+        return f"{field.metadata['doc']}; several with commas between them"
+    return f"{field.metadata['doc']}; if empty, {field.default!r}"

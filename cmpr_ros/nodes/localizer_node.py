@@ -2,7 +2,9 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -13,25 +15,43 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.file_names import printable
 from cmpr_ros.localization.localizer import BLANK, Localizer
 from cmpr_ros.mapping.stored_map import Map
-from cmpr_ros.nodes.camera_feed import CameraFeed, Frame
+from cmpr_ros.nodes.camera_feed import CameraFeed
 from cmpr_ros.nodes.diagnostics import Diagnostics
+from cmpr_ros.nodes.frame_queue import Frame
 from cmpr_ros.nodes.hand_off import HandOff
+from cmpr_ros.nodes.inputs import LiveRobot
+from cmpr_ros.nodes.live_odometry import LiveOdometry
+from cmpr_ros.nodes.map_to_odom import MapToOdom, global_frame
 from cmpr_ros.nodes.outputs import Outputs
+from cmpr_ros.nodes.priors import Priors
 from cmpr_ros.nodes.running import declare, every, ros, spin
 from cmpr_ros.nodes.settings import LOCALIZER
+from cmpr_ros.nodes.timeline import Timeline
+from cmpr_ros.recordings.robot import Robot
 
 
 class LocalizerNode(Node):
-    """Callbacks only store messages. One worker thread localizes the newest frame."""
+    """Callbacks only store messages. One worker thread localizes the cameras' newest frames."""
 
-    def __init__(self) -> None:
-        super().__init__("cmpr_localizer")
-        self._settings, running, reading, hand_off = declare(self, LOCALIZER, changeable=["map"])
+    def __init__(self, **options: Any) -> None:
+        super().__init__("cmpr_localizer", **options)
+        self._settings, running, reading, self._serving, restart = declare(
+            self, LOCALIZER, changeable=["map"]
+        )
         self._model, self._base = load_model(running), reading.base_frame
+        live = LiveRobot(self, Robot(reading), "odom", [Odometry])
+        self._odometry, self._timeline = LiveOdometry(live), Timeline()
+        self._feed = CameraFeed(self, live, self._odometry, self._model.manifest.method == "dxpr")
         self._localizer = self._opened(self._settings.map)
-        self._outputs, self._hand_off = Outputs(self), HandOff(self, hand_off)
-        self._diagnostics, self._stamp = Diagnostics(self), 0
-        self._feed = CameraFeed(self, reading, with_depth=self._model.manifest.method == "dxpr")
+        self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
+        self._hand_off = HandOff(self)
+        self._priors = Priors(self, None, restart.keep_last_fix, self._hand_off.is_own, self._frame)
+        live.inputs.append(self._priors.input)
+        self._map_to_odom = (
+            MapToOdom(self, self._odometry, self._serving.transform_tolerance)
+            if self._serving.publish_tf
+            else None
+        )
         self.create_service(Trigger, "~/reload_map", self._reload)
         self.add_on_set_parameters_callback(self._change_map)
         every(self, 1.0, self._report)
@@ -40,34 +60,54 @@ class LocalizerNode(Node):
     def work(self, stop: threading.Event) -> None:
         """Localize frames until told to stop."""
         while not stop.is_set():
-            if frame := self._feed.take(timeout=0.05):
-                try:
-                    self._localize(frame)
-                except InputError as error:
-                    text = printable(error)
-                    self._diagnostics.state, self._diagnostics.reason = "error", text
-                    self.get_logger().warning(f"skipped a frame: {text}", throttle_duration_sec=5)
+            frame, localizer = self._feed.take(timeout=0.02), self._localizer
+            if self._priors.apply(localizer):
+                self._start_anew()
+            if frame is None:
+                continue
+            try:
+                self._localize(frame, localizer)
+            except InputError as error:
+                self._diagnostics.skipped(frame, printable(error))
+                self._warn_of_skipped(frame, printable(error))
+        self._priors.close()
 
-    def _localize(self, frame: Frame) -> None:
-        localizer, image = self._localizer, self._feed.decode(frame)
-        odom_frame, odom_from_base = self._feed.odometry(frame.stamp)
-        if frame.stamp < self._stamp:
-            self.get_logger().info(
-                "time jumped back, so tracking restarts", throttle_duration_sec=5
-            )
-            self._hand_off.forget()
-        self._stamp = frame.stamp
-        result = localizer.locate(image, frame.stamp, odom_from_base)
-        self._hand_off.offer(result, localizer.map.manifest.world.frame, odom_frame, odom_from_base)
-        self._outputs.publish(result, image, localizer)
-        self._diagnostics.answered(frame.arrived, result.reason, result.of_camera)
+    def _localize(self, frame: Frame, localizer: Localizer) -> None:
+        log, image = self.get_logger(), self._feed.decode(frame)
+        if self._timeline.admit(frame, self.get_clock().now().nanoseconds):
+            log.info("time jumped back, so tracking restarts", throttle_duration_sec=5)
+            self._start_anew()
+        odometry, map_frame = self._odometry.at(frame.stamp), self._frame(localizer)
+        result = localizer.locate(image, frame.stamp, odometry.measured)
+        if self._map_to_odom:
+            self._map_to_odom.offer(result, map_frame, odometry)
+        self._hand_off.offer(result, map_frame, odometry.measured)
+        self._diagnostics.answered(frame, result)
+        self._outputs.publish(result, image, localizer, map_frame)
+        self._priors.offer(result)
         if result.reason == BLANK:
-            self.get_logger().warning(f"skipped a frame: {BLANK}", throttle_duration_sec=5)
+            self._warn_of_skipped(frame, BLANK)
+        elif result.fault:
+            log.warning(f"{frame.camera}: {result.fault}", throttle_duration_sec=10)
         if result.of_camera:
-            self.get_logger().warning(
+            log.warning(
                 f"no transform joins the camera to '{self._base}': poses are the camera's",
                 throttle_duration_sec=30,
             )
+
+    def _warn_of_skipped(self, frame: Frame, reason: str) -> None:
+        self.get_logger().warning(
+            f"skipped a frame of {frame.camera}: {reason}", throttle_duration_sec=5
+        )
+
+    def _start_anew(self) -> None:
+        self._hand_off.restart()
+        if self._map_to_odom:
+            self._map_to_odom.forget()
+
+    def _frame(self, localizer: Localizer | None = None) -> str:
+        of_map = (localizer or self._localizer).map.manifest.world.frame
+        return global_frame(self._serving, of_map, self._odometry.frame)
 
     def _opened(self, folder: str) -> Localizer:
         localizer = Localizer(Map(folder), self._model, self._settings.top_k, self._settings.single)
@@ -84,7 +124,6 @@ class LocalizerNode(Node):
             self._localizer = self._opened(folder)
         except (InputError, OSError) as error:
             return printable(error)
-        self._hand_off.forget()
         self._report()
         return ""
 
@@ -103,11 +142,14 @@ class LocalizerNode(Node):
         return SetParametersResult(successful=not problem, reason=problem)
 
     def _report(self) -> None:
-        if silence := self._feed.silence():
-            self._diagnostics.state, self._diagnostics.reason = "waiting", silence
-            self.get_logger().warning(silence, throttle_duration_sec=10)
-        stored = self._localizer.map
+        stored, outages = self._localizer.map, self._feed.outages()
+        if lines := [outage for outage in outages.values() if outage]:
+            self.get_logger().warning("\n".join(lines), throttle_duration_sec=10)
         self._diagnostics.publish(
+            outages,
+            image_topic=", ".join(self._feed.choice.named),
+            prior=self._priors.status,
+            initialize=self._hand_off.status,
             dropped_frames=self._feed.dropped,
             device=self._model.image_graph.device,
             map=printable(stored.folder.absolute()),
@@ -115,7 +157,7 @@ class LocalizerNode(Node):
             keyframes=len(stored),
             tracking=not self._settings.single,
         )
-        self._outputs.show_map(stored)
+        self._outputs.show_map(stored, self._frame())
 
 
 def main(ros_args: list[str]) -> None:

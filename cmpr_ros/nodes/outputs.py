@@ -40,11 +40,11 @@ class Outputs:
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._picture = node.create_publisher(ImageMessage, "~/debug_image", 1)
         self._map = node.create_publisher(PointCloud2, "~/map", latched)
-        self._shown: tuple[Map | None, int] = (None, 0)
+        self._shown: tuple[Map | None, str, int] = (None, "", 0)
 
-    def publish(self, result: Result, image: Image, localizer: Localizer) -> None:
+    def publish(self, result: Result, image: Image, localizer: Localizer, frame: str) -> None:
         """Everything about one image."""
-        top = conversions.header(result.stamp, localizer.map.manifest.world.frame)
+        top = conversions.header(result.stamp, frame)
         if result.pose is not None:
             self._pose.publish(fix_message(result, top.frame_id))
         rows = [(*to_pose(c.pose), c.score, c.id) for c in result.candidates]
@@ -56,17 +56,15 @@ class Outputs:
         if self._picture.get_subscription_count() and result.candidates:
             self._picture.publish(conversions.image(top, localizer.picture(image, result)))
 
-    def show_map(self, stored: Map) -> None:
+    def show_map(self, stored: Map, frame: str) -> None:
         """Publish the map's cloud if it is new, or if someone new has subscribed."""
         listeners = self._map.get_subscription_count()
-        if listeners and (stored is not self._shown[0] or listeners > self._shown[1]):
+        if listeners and ((stored, frame) != self._shown[:2] or listeners > self._shown[2]):
             points = (
                 stored.overview(MAP_POINTS).astype("<f4", order="C").view(conversions.MAP_POINT)
             )
-            self._map.publish(
-                conversions.cloud(conversions.header(0, stored.manifest.world.frame), points)
-            )
-        self._shown = (stored, listeners)
+            self._map.publish(conversions.cloud(conversions.header(0, frame), points))
+        self._shown = (stored, frame, listeners)
 
 
 def _markers(top: Header, result: Result) -> MarkerArray:

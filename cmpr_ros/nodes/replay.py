@@ -3,9 +3,10 @@
 import itertools
 import threading
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -26,13 +27,15 @@ from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import from_pose
 from cmpr_ros.localization.results import Candidate, Result
 from cmpr_ros.nodes import conversions
+from cmpr_ros.nodes.camera_topics import COMPANIONS, companions
 from cmpr_ros.nodes.running import ros, spin
 from cmpr_ros.recordings.messages import Message, pose_of, stamp_of
-from cmpr_ros.recordings.outgoing import Outgoing, outgoing
-from cmpr_ros.recordings.recording import Recording
+from cmpr_ros.recordings.outgoing import Outgoing, camera_prefix, outgoing
+from cmpr_ros.recordings.recording import Reading, Recording, T
 
 NODE_WAIT, ANSWER_WAIT = 60.0, 5.0
 LONGEST_PAUSE = 2.0
+START = "start it with 'ros2 launch cmpr_ros localize.launch.py'"
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Exchange:
     """One image, and what came back for it."""
 
     sent: float
+    camera: str = ""
     seconds: float | None = None
     candidates: tuple[Candidate, ...] = ()
     pose: Array | None = None
@@ -48,18 +52,18 @@ class Exchange:
 
 
 class Replay(Node):
-    """Publishes a camera with its transforms, odometry and clock, and never the true poses."""
+    """Publishes cameras with their transforms, odometry and clock, and never the true poses."""
 
     def __init__(self, localizer: str) -> None:
         super().__init__("cmpr_replay")
         self.localizer = self.resolve_topic_name(localizer)
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._outlets: dict[str, Publisher] = {
-            "image": self.create_publisher(Image, "image", 5),
-            "camera_info": self.create_publisher(CameraInfo, "camera_info", 5),
             "odom": self.create_publisher(Odometry, "odom", 50),
             "tf_static": self.create_publisher(TFMessage, "/tf_static", latched),
         }
+        self._cameras: dict[str, str] = {}
+        """The recording's name for each of the outgoing image topics."""
         self._clock_outlet = self.create_publisher(Clock, "/clock", 10)
         self.exchanges: dict[int, Exchange] = {}
         self.facts: dict[str, str] = {}
@@ -70,9 +74,28 @@ class Replay(Node):
             PoseWithCovarianceStamped, f"{self.localizer}/pose", self._add_pose, 100
         )
 
+    def connect(self, cameras: Sequence[str], with_depth: bool, stop: threading.Event) -> list[str]:
+        """Wait until the node reads a recording's cameras, or those it was told to. Gives them."""
+        self._await(lambda: bool(self.facts), f"no node {self.localizer} is running; {START}", stop)
+        routes = self._routes(cameras)
+        for number, (camera, topic) in enumerate(routes.items()):
+            prefix = camera_prefix(number, len(routes))
+            info, depth = COMPANIONS if topic == "image" else companions(self, topic, not prefix)
+            self._cameras[f"{prefix}image"] = camera
+            self._outlets[f"{prefix}camera_info"] = self.create_publisher(CameraInfo, info, 5)
+            if with_depth:  # A DXPR node waits for depth images once their topic exists.
+                self._outlets[f"{prefix}depth"] = self.create_publisher(Image, depth, 5)
+            self._outlets[f"{prefix}image"] = self.create_publisher(Image, topic, 5)
+        for name, outlet in self._outlets.items():
+            if name != "odom" and not name.endswith("depth"):
+                problem = (
+                    f"no node {self.localizer} reads {outlet.topic_name}; {START}, or remap it"
+                )
+                self._await(outlet.get_subscription_count, problem, stop)
+        return list(routes)
+
     def play(self, messages: Iterable[Outgoing], rate: float, stop: threading.Event) -> None:
         """At `rate` times the recorded speed, or at 0, each image once the last is answered."""
-        self._await_localizer(stop)
         due, previous, exchange = time.monotonic(), None, None
         for each in itertools.takewhile(lambda _: not stop.is_set(), messages):
             data = each.serialized()
@@ -86,30 +109,43 @@ class Replay(Node):
                     due = time.monotonic()
                 previous = each.stamp
                 self._clock_outlet.publish(Clock(clock=conversions.header(each.stamp, "").stamp))
-            if each.topic == "image":
-                exchange = self.exchanges[each.stamp] = Exchange(time.monotonic())
+            if (camera := self._cameras.get(each.topic)) is not None:
+                exchange = self.exchanges[each.stamp] = Exchange(time.monotonic(), camera)
             self._outlets[each.topic].publish(data)
         if exchange and not stop.is_set():
-            exchange.answered.wait(ANSWER_WAIT)
-            stop.wait(0.2)  # Its pose travels on another topic.
+            deadline = time.monotonic() + ANSWER_WAIT
+            for last in {each.camera: each for each in self.exchanges.values()}.values():
+                last.answered.wait(deadline - time.monotonic())
+            stop.wait(0.2)  # A pose travels on another topic.
 
-    def add_depth(self) -> None:
-        """Publish depth images too. A DXPR node waits for them once this topic exists."""
-        self._outlets["depth"] = self.create_publisher(Image, "depth", 5)
+    def _routes(self, cameras: Sequence[str]) -> dict[str, str]:
+        """The cameras to play, each with its topic."""
+        named = [topic for topic in self.facts.get("image_topic", "").split(", ") if topic]
+        if len(cameras) == 1 and (not named or named == [self.resolve_topic_name("image")]):
+            return {cameras[0]: "image"}
+        if not named:
+            return {
+                name: f"{camera_prefix(i, len(cameras))}image" for i, name in enumerate(cameras)
+            }
+        routes = {
+            name: topic
+            for name in cameras
+            for topic in named
+            if topic.removesuffix("/compressed").endswith(name.removesuffix("/compressed"))
+        }
+        if not routes:
+            raise InputError(
+                f"{self.localizer} reads only {', '.join(named)}, and the recording has "
+                f"{', '.join(cameras)}; start the node without them, or give --image-topic and "
+                "remap image and camera_info"
+            )
+        return routes
 
-    def _await_localizer(self, stop: threading.Event) -> None:
-        deadline, outlets = time.monotonic() + NODE_WAIT, self._outlets
-        while not stop.wait(0.05):
-            if self.facts and all(
-                outlets[name].get_subscription_count()
-                for name in ("image", "camera_info", "tf_static")
-            ):
-                return
+    def _await(self, condition: Callable[[], object], problem: str, stop: threading.Event) -> None:
+        deadline = time.monotonic() + NODE_WAIT
+        while not condition() and not stop.wait(0.05):
             if time.monotonic() > deadline:
-                raise InputError(
-                    f"no node {self.localizer} reads {outlets['image'].topic_name}; start it with "
-                    "'ros2 launch cmpr_ros localize.launch.py', or remap image and camera_info"
-                )
+                raise InputError(problem)
 
     def _add_status(self, message: Message) -> None:
         for status in message.status:
@@ -133,22 +169,39 @@ class Replay(Node):
 
 
 def replay(recording: Recording, localizer: str, rate: float, ros_args: list[str]) -> Outcome:
-    """Play a recording's camera to a running node."""
-    first = next(recording.images()).load()
+    """Play a recording's cameras to a running node."""
+    cameras, first = recording.cameras(), next(recording.images()).load()
     odometry = fair_odometry(recording, recording.poses_if_any())
-    messages = outgoing(recording.images(), odometry=odometry, base=recording.settings.base_frame)
+
+    def play() -> None:
+        played = node.connect(cameras, bool(recording.settings.depth_topic), stop)
+        images = _distinct(each for each in recording.images() if each.camera in played)
+        base = recording.settings.base_frame
+        node.play(outgoing(images, odometry=odometry, base=base, cameras=played), rate, stop)
+
     with ros(ros_args) as stop, ThreadPoolExecutor(1) as pool:
         node = Replay(localizer)
-        if recording.settings.depth_topic:
-            node.add_depth()
-        player = pool.submit(node.play, messages, rate, stop)
+        player = pool.submit(play)
         spin(node, player.done)
         player.result()
         node.destroy_node()
     of_camera = first.camera.base_from_camera is None
     answers = [
-        (Result(stamp, e.candidates, e.pose, e.covariance, of_camera=of_camera), e.seconds)
+        (
+            Result(stamp, e.candidates, e.pose, e.covariance, of_camera=of_camera, camera=e.camera),
+            e.seconds,
+        )
         for stamp, e in node.exchanges.items()
         if e.seconds is not None
     ]
-    return Outcome(len(node.exchanges), answers, node.facts, frozenset(node.map_ids - {""}))
+    sent = Counter(exchange.camera for exchange in node.exchanges.values())
+    return Outcome(sent, answers, node.facts, frozenset(node.map_ids - {""}))
+
+
+def _distinct(readings: Iterable[Reading[T]]) -> Iterator[Reading[T]]:
+    """Equal stamps a nanosecond apart, since an answer names its image by the stamp alone."""
+    taken: set[int] = set()
+    for reading in readings:
+        stamp = next(each for each in itertools.count(reading.stamp) if each not in taken)
+        taken.add(stamp)
+        yield replace(reading, stamp=stamp)

@@ -58,7 +58,8 @@ def declare(node: Node, parameters: Parameters, changeable: Collection[str] = ()
         descriptor = ParameterDescriptor(
             description=field.metadata["doc"], read_only=fixed, dynamic_typing=True
         )
-        values[field.name] = node.declare_parameter(field.name, field.default, descriptor).value
+        default = [""] if field.default == () else field.default  # An empty list has no type.
+        values[field.name] = node.declare_parameter(field.name, default, descriptor).value
     for warning in ignored_overrides(node._parameter_overrides, values, node.get_name(), sys.argv):
         node.get_logger().warning(warning)
     return split_settings(values, node.get_name(), *parameters)

@@ -15,18 +15,29 @@ from cmpr_ros.settings import Checked, setting
 class HandOffSettings(Checked):
     """How the localizer serves a navigation stack."""
 
+    global_frame: str = setting(
+        "", "the frame of all outputs; if empty, the map's own, or 'map' if that is the odometry's"
+    )
     publish_tf: bool = setting(False, "broadcast the map-to-odom transform on /tf")
     transform_tolerance: float = setting(
         0.5, "seconds that this transform is dated ahead", above=-1e-9
     )
 
 
+@dataclass(frozen=True)
+class RestartSettings(Checked):
+    """What the localizer keeps from one run to the next."""
+
+    keep_last_fix: bool = setting(True, "start from the last run's fix, as a weak prior")
+
+
 Parameters = dict[type, Collection[str] | None]
 LOCALIZER: Parameters = {
     LocalizerSettings: None,
     ModelSettings: None,
-    RecordingSettings: ("base_frame", "odom_frame", "calibration", "rectification"),
+    RecordingSettings: ("image_topic", "base_frame", "odom_frame", "calibration", "rectification"),
     HandOffSettings: None,
+    RestartSettings: None,
 }
 MAP_BUILDER: Parameters = {
     MapSettings: None,

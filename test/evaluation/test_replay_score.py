@@ -24,7 +24,7 @@ def scored(sample, stored, tmp_path):
         candidates = tuple(Candidate(i, 0.5, np.eye(4)) for i in ids)
         answers = [(Result(stamp + 10**8, candidates), 0.02) for stamp in sample.stamps[:answered]]
         facts = {"device": "cpu", "map": str(stored.folder), "tracking": "True", "reason": "dark"}
-        lines, data = score(Outcome(6, answers, facts, frozenset(map_ids)), recording)
+        lines, data = score(Outcome({"": 6}, answers, facts, frozenset(map_ids)), recording)
         assert data["round_trip_ms"]["median"] == 20
         return lines[-1], data
 
