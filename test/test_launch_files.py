@@ -79,6 +79,7 @@ def test_only_the_given_arguments_become_parameters():
     [
         ({"params_file": "nowhere.yaml"}, "nowhere.yaml does not exist"),
         ({"top_k": "["}, "top_k is '\\['; it must be a whole number"),
+        ({"prior": "1,2"}, "write X,Y,RADIUS"),
         ({"device": "gpu"}, "use one of auto, cpu"),
         ({"publish_tf": "ture"}, "publish_tf is 'ture'; it must be true or false"),
     ],
@@ -86,6 +87,16 @@ def test_only_the_given_arguments_become_parameters():
 def test_a_bad_value_is_refused_before_anything_starts(given, words):
     with pytest.raises(InputError, match=words):
         parameters(LOCALIZER, EMPTY | given)
+
+
+@pytest.mark.parametrize(
+    "text", ["/a/image,b/image", "[/a/image, b/image]", "['/a/image', 'b/image']"]
+)
+def test_a_list_of_cameras_reaches_the_node_and_the_replay(text):
+    given = EMPTY | {"image_topic": text}
+    assert parameters(LOCALIZER, given) == [{"image_topic": ["/a/image", "b/image"]}]
+    assert replay_flags(given) == ["--image-topic=/a/image", "--image-topic=b/image"]
+    assert replay_flags(given | {"image": "/c/image"}) == ["--image-topic=/c/image"]
 
 
 def test_rviz_is_off_unless_asked_for():

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from cmpr_ros.localization.localizer import BLANK
 from cmpr_ros.localization.results import Result
 from cmpr_ros.nodes.frame_queue import Frame
 
@@ -43,9 +42,8 @@ class Diagnostics:
     def answered(self, frame: Frame, result: Result) -> None:
         """Note a frame that was localized."""
         now, state = time.monotonic(), "no fix" if result.pose is None else "fix"
-        fault = result.fault or (BLANK if result.reason == BLANK else "")
         self._recent.append((now, now - frame.arrived, frame.camera))
-        self._outcomes[frame.camera] = _Outcome(state, result.reason, fault, now)
+        self._outcomes[frame.camera] = _Outcome(state, result.reason, result.fault, now)
         self._pose_of = "camera" if result.of_camera else "base"
 
     def skipped(self, frame: Frame, reason: str) -> None:

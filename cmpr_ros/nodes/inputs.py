@@ -47,17 +47,15 @@ class Input:
             tuple[str, ReliabilityPolicy, DurabilityPolicy], Subscription
         ] = {}
         self.heard_at = time.monotonic()
+        self.is_published = False
+        """Whether it is wanted and has a publisher."""
         self.follow()
-
-    @property
-    def is_published(self) -> bool:
-        """Whether a publisher has been found."""
-        return bool(self._subscriptions)
 
     def follow(self) -> None:
         """Subscribe so that every present publisher is heard."""
         found = self._node.get_publishers_info_by_topic(self.topic) if self._wanted() else []
         publishers = [each for each in found if each.topic_type in self._types]
+        self.is_published = bool(publishers)
         if self._wanted() and not publishers:
             return
         offers = [each.qos_profile for each in publishers]

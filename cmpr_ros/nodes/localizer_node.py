@@ -14,6 +14,7 @@ from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.errors import InputError
 from cmpr_ros.file_names import printable
 from cmpr_ros.localization.localizer import Localizer
+from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.reasons import BLANK
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.nodes.camera_feed import CameraFeed
@@ -46,7 +47,13 @@ class LocalizerNode(Node):
         self._localizer = self._opened(self._settings.map)
         self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
         self._hand_off = HandOff(self)
-        self._priors = Priors(self, None, restart.keep_last_fix, self._hand_off.is_own, self._frame)
+        self._priors = Priors(
+            self,
+            Prior.parse(self._settings.prior),
+            restart.keep_last_fix,
+            self._hand_off.is_own,
+            self._frame,
+        )
         live.inputs.append(self._priors.input)
         self._map_to_odom = (
             MapToOdom(self, self._odometry, self._serving.transform_tolerance)
@@ -86,7 +93,7 @@ class LocalizerNode(Node):
         self._diagnostics.answered(frame, result)
         self._outputs.publish(result, image, localizer, map_frame)
         self._priors.offer(result)
-        if result.reason == BLANK:
+        if result.fault == BLANK:
             self._warn_of_skipped(frame, BLANK)
         elif result.fault:
             log.warning(f"{frame.camera}: {result.fault}", throttle_duration_sec=10)

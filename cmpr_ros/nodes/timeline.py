@@ -21,7 +21,7 @@ class Timeline:
 
         `now` is the node's clock, which need not be the one that stamps the images.
         """
-        own = self._admitted.get(frame.camera, frame)
+        own = self._admitted[frame.camera].stamp if frame.camera in self._admitted else -1
         newest = max((each.stamp for each in self._admitted.values()), default=frame.stamp)
         others = [
             each.stamp
@@ -30,12 +30,12 @@ class Timeline:
         ]
         if frame.stamp > now + DISORDER and any(abs(now - each) <= DISORDER for each in others):
             raise _out_of_step(frame.stamp - now, "ahead of the other cameras'")
-        goes_back = frame.stamp < max(own.stamp, newest - DISORDER)
-        loops = frame.stamp < own.stamp - DISORDER and abs(now - newest) > DISORDER
+        goes_back = frame.stamp <= own or frame.stamp < newest - DISORDER
+        loops = frame.stamp < own - DISORDER and abs(now - newest) > DISORDER
         if goes_back and not loops and any(each >= newest - DISORDER for each in others):
             if frame.stamp < newest - DISORDER:
                 raise _out_of_step(newest - frame.stamp, "behind the other cameras'")
-            raise _out_of_step(own.stamp - frame.stamp, "behind its last one")
+            raise InputError("its stamp is not later than its last one; check the driver's clock")
         if goes_back:
             self._admitted.clear()
         self._admitted[frame.camera] = Frame(frame.camera, frame.stamp, frame.arrived)

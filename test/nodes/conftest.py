@@ -2,8 +2,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -21,15 +23,20 @@ os.environ.update(
     ROS_DOMAIN_ID=str(30 + os.getpid() % 60),
     ROS_PYTHON_CHECK_FIELDS="1",
 )
+os.environ.pop("ROS_HOME", None)  # The nodes keep their last fix in each test's own home.
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
+from nodes.scripted import Script
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
+
+from cmpr_ros.nodes import localizer_node
+from cmpr_ros.nodes.running import spin
 
 TYPES = {
     kind.__name__: kind
@@ -92,11 +99,16 @@ class Robot:
         )
         return self.processes[-1]
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=15):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, [process.output for process in self.processes]
             self._executor.spin_once(timeout_sec=0.02)
+
+    def pause(self):
+        """Between the images of a running camera."""
+        due = time.monotonic() + 0.03
+        self.until(lambda: time.monotonic() > due)
 
     def repeat_until(self, sent, condition):
         """A message that is sent just as its reader is discovered can be lost."""
@@ -111,18 +123,25 @@ class Robot:
     def listen(self, topic, kind):
         self.node.create_subscription(kind, topic, self.heard[topic].append, 100)
 
-    def send(self, each, reliable=True):
-        """Publishes an outgoing message, once the node has subscribed to its topic."""
+    def advertise(self, each, reliable=True):
+        """The publisher for an outgoing message."""
         if each.topic not in self._publishers:
             qos = QoSProfile(depth=100)
-            if each.topic == "tf_static":
+            if each.topic.endswith("tf_static"):
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             elif not reliable:
                 qos.reliability = ReliabilityPolicy.BEST_EFFORT
             kind = TYPES[each.message.__msgtype__.split("/")[-1]]
             self._publishers[each.topic] = self.node.create_publisher(kind, each.topic, qos)
-            self.until(self._publishers[each.topic].get_subscription_count)
-        if hasattr(each.message, "data"):
+        return self._publishers[each.topic]
+
+    def withdraw(self, topic):
+        self.node.destroy_publisher(self._publishers.pop(topic))
+
+    def send(self, each, reliable=True):
+        """Publishes an outgoing message, once the node has subscribed to its topic."""
+        self.until(self.advertise(each, reliable).get_subscription_count)
+        if hasattr(each.message, "data") and len(each.message.data) > 50_000:
             # The Fast DDS wheels garble about one large message in a hundred, by its last bytes.
             each = replace(
                 each, message=replace(each.message, data=np.pad(each.message.data, (0, 256)))
@@ -141,6 +160,14 @@ class Robot:
         heard = self.heard["/diagnostics"]
         return {pair.key: pair.value for pair in heard[-1].status[0].values} if heard else {}
 
+    @property
+    def cameras(self):
+        """Each camera's entry on /diagnostics, by its topic."""
+        heard = self.heard["/diagnostics"]
+        return (
+            {each.name.partition(": ")[2]: each for each in heard[-1].status[1:]} if heard else {}
+        )
+
 
 @pytest.fixture
 def robot(installed, tmp_path):
@@ -152,3 +179,40 @@ def robot(installed, tmp_path):
         each.process.wait(30)
     made.node.destroy_node()
     rclpy.shutdown()
+
+
+class Hosted:
+    """The localizer node in this process, with a `script` in place of its estimator."""
+
+    def __init__(self, robot, stored, script):
+        self._robot, self._stored, self.script, self._running = robot, stored, script, None
+
+    def start(self, *ros_args, **parameters):
+        given = {"map": self._stored, **parameters}
+        words = [word for name, value in given.items() for word in ("-p", f"{name}:={value}")]
+        node = localizer_node.LocalizerNode(cli_args=["--ros-args", *ros_args, *words])
+        stop, pool = threading.Event(), ThreadPoolExecutor(2)
+        jobs = [pool.submit(node.work, stop), pool.submit(spin, node, stop.is_set)]
+        self._running = (node, stop, jobs)
+        return self.script
+
+    def stop(self):
+        if self._running:
+            (node, stop, jobs), self._running = self._running, None
+            stop.set()
+            self.script.may_run.set()
+            for job in jobs:
+                job.result(30)
+            node.destroy_node()
+
+
+@pytest.fixture
+def hosted(robot, town, model, monkeypatch):
+    """For what the node does around the estimator. It starts at once, and needs no tuning."""
+    made = Hosted(robot, town / "map", Script())
+    every = localizer_node.every
+    monkeypatch.setattr(localizer_node, "every", lambda node, _, report: every(node, 0.05, report))
+    monkeypatch.setattr(localizer_node, "load_model", lambda _: model)
+    monkeypatch.setattr(localizer_node, "Localizer", made.script.localizer)
+    yield made
+    made.stop()
