@@ -54,10 +54,11 @@ class Initializer:
         service, package = offered[0]
         raise InputError(f"calling {service} needs {package}; source Autoware's workspace first")
 
-    def call(self, fix: PoseWithCovarianceStamped, done: Callable[[Message], None]) -> bool:
-        """Send a fix for Autoware to refine, if its server is there. `done` gets the status."""
-        if not self._client.service_is_ready():
-            return False
+    def is_ready(self) -> bool:
+        """Whether its server is there."""
+        return bool(self._client.service_is_ready())
+
+    def call(self, fix: PoseWithCovarianceStamped, done: Callable[[Message], None]) -> None:
+        """Send a fix for Autoware to refine. `done` gets the response's status."""
         future = self._client.call_async(self._type.Request(**{self._field: [fix]}))
         future.add_done_callback(lambda _: done(future.result().status))
-        return True

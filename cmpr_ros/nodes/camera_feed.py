@@ -24,11 +24,15 @@ class CameraFeed:
     """Holds each frame back until its lens, mount, depth and odometry have arrived, or will not."""
 
     def __init__(
-        self, node: Node, live: LiveRobot, odometry: LiveOdometry, with_depth: bool
+        self,
+        node: Node,
+        choice: CameraChoice,
+        live: LiveRobot,
+        odometry: LiveOdometry,
+        with_depth: bool,
     ) -> None:
         self._node, self._live, self._robot = node, live, live.robot
-        self._odometry, self._with_depth = odometry, with_depth
-        self.choice = CameraChoice(node, live.robot.settings.image_topic, live.robot.calibration)
+        self._choice, self._odometry, self._with_depth = choice, odometry, with_depth
         self._cameras: dict[str, LiveCamera] = {}
         self._queue = FrameQueue(self._is_ready)
         self._choose()
@@ -64,7 +68,7 @@ class CameraFeed:
         return {name: camera.outage() for name, camera in sorted(self._cameras.items())}
 
     def _choose(self) -> None:
-        chosen = self.choice.cameras()
+        chosen = self._choice.cameras()
         if chosen.keys() == self._cameras.keys():
             return
         with self._live.lock:

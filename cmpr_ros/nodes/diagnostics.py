@@ -37,14 +37,15 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._recent: deque[tuple[float, float, str]] = deque(maxlen=1000)
         self._outcomes: dict[str, _Outcome] = {}
-        self._pose_of = ""
+        self._pose_of = self._odometry = ""
 
-    def answered(self, frame: Frame, result: Result) -> None:
-        """Note a frame that was localized."""
+    def answered(self, frame: Frame, result: Result, odometry: str) -> None:
+        """Note a frame that was localized, and what odometry it had."""
         now, state = time.monotonic(), "no fix" if result.pose is None else "fix"
         self._recent.append((now, now - frame.arrived, frame.camera))
         self._outcomes[frame.camera] = _Outcome(state, result.reason, result.fault, now)
         self._pose_of = "camera" if result.of_camera else "base"
+        self._odometry = odometry
 
     def skipped(self, frame: Frame, reason: str) -> None:
         """Note a frame that could not be used."""
@@ -70,6 +71,7 @@ class Diagnostics:
             "reason": best.reason,
             **_pace(recent),
             "pose_of": self._pose_of,
+            "odometry": self._odometry,
             "cameras": ", ".join(cameras),
             "fault": _faults(cameras),
             **facts,

@@ -56,8 +56,9 @@ class HandOff:
                 self._published.append((result.stamp, pose_of(message)))
                 self._initial.publish(message)
                 self._done(f"published a fix on {self._initial.topic_name}")
-            elif self._initializer.call(message, self._answered):
+            elif self._initializer.is_ready():
                 self._done(f"sent a fix to {self._initializer.service}")
+                self._initializer.call(message, self._answered)
 
     def _request(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         offered = autoware.offered_services(self._node)

@@ -16,13 +16,23 @@ class OdometryReading:
 
     frame: str
     odom_from_base: Array | None
-    is_fixed: bool = False
-    """It comes from /tf_static, which only completes the tree of a robot without odometry."""
+    lag: float | None
+    """Seconds from its newest reading to the time asked for, or None if it has no readings."""
 
     @property
     def measured(self) -> Array | None:
-        """odom_from_base, where it tells how the robot moves."""
-        return None if self.is_fixed else self.odom_from_base
+        """odom_from_base, unless it is from /tf_static, where it only completes the tree."""
+        return None if self.lag is None else self.odom_from_base
+
+    @property
+    def status(self) -> str:
+        """For people to read."""
+        if self.lag is None:
+            return "none"
+        if self.odom_from_base is not None:
+            return "used"
+        side = "older" if self.lag > 0 else "newer"
+        return f"missing at the image's stamp; its last reading is {abs(self.lag):.2f} s {side}"
 
 
 class LiveOdometry:
@@ -43,7 +53,8 @@ class LiveOdometry:
         with self._live.lock:
             topic = self._live.poses if self._is_from_topic() else None
             pose = self._robot.pose(self.frame, stamp, topic)
-            return OdometryReading(self.frame, pose, self._newest() is None)
+            lag = None if (newest := self._newest()) is None else (stamp - newest) / SECOND
+            return OdometryReading(self.frame, pose, lag)
 
     def newest(self) -> int | None:
         """The time up to which it is known, or None if there is none."""

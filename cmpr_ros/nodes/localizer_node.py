@@ -18,6 +18,7 @@ from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.reasons import BLANK
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.nodes.camera_feed import CameraFeed
+from cmpr_ros.nodes.camera_topics import CameraChoice
 from cmpr_ros.nodes.diagnostics import Diagnostics
 from cmpr_ros.nodes.frame_queue import Frame
 from cmpr_ros.nodes.hand_off import HandOff
@@ -41,10 +42,12 @@ class LocalizerNode(Node):
             self, LOCALIZER, changeable=["map"]
         )
         self._model, self._base = load_model(running), reading.base_frame
-        live = LiveRobot(self, Robot(reading), "odom", [Odometry])
+        robot, with_depth = Robot(reading), self._model.manifest.method == "dxpr"
+        self._choice = CameraChoice(self, reading.image_topic, robot.calibration)
+        self._localizer = self._opened(self._settings.map)  # Slow, so before silence is timed.
+        live = LiveRobot(self, robot, "odom", [Odometry])
         self._odometry, self._timeline = LiveOdometry(live), Timeline()
-        self._feed = CameraFeed(self, live, self._odometry, self._model.manifest.method == "dxpr")
-        self._localizer = self._opened(self._settings.map)
+        self._feed = CameraFeed(self, self._choice, live, self._odometry, with_depth)
         self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
         self._hand_off = HandOff(self)
         self._priors = Priors(
@@ -90,8 +93,8 @@ class LocalizerNode(Node):
         if self._map_to_odom:
             self._map_to_odom.offer(result, map_frame, odometry)
         self._hand_off.offer(result, map_frame, odometry.measured)
-        self._diagnostics.answered(frame, result)
         self._outputs.publish(result, image, localizer, map_frame)
+        self._diagnostics.answered(frame, result, odometry.status)
         self._priors.offer(result)
         if result.fault == BLANK:
             self._warn_of_skipped(frame, BLANK)
@@ -155,7 +158,7 @@ class LocalizerNode(Node):
             self.get_logger().warning("\n".join(lines), throttle_duration_sec=10)
         self._diagnostics.publish(
             outages,
-            image_topic=", ".join(self._feed.choice.named),
+            image_topic=", ".join(self._choice.named),
             prior=self._priors.status,
             initialize=self._hand_off.status,
             dropped_frames=self._feed.dropped,

@@ -56,11 +56,9 @@ class Priors:
         if is_new := localizer is not self._localizer:
             self.close()
             self._localizer, self.status = localizer, ""
-            if self._keeps and not localizer.single:
-                name = self._node.get_fully_qualified_name()
-                self._last_fix = LastFix(name, localizer.map.manifest.identity)
-                if not pending and (kept := self._last_fix.prior()):
-                    pending = kept, "the last fix"
+            self._last_fix = self._last_fix_in(localizer)
+            if not pending and self._last_fix and (kept := self._last_fix.prior()):
+                pending = kept, "the last fix"
         if pending:
             prior, source = pending
             localizer.set_prior(prior)
@@ -75,6 +73,15 @@ class Priors:
     def close(self) -> None:
         """Keep the very last fix."""
         self._warn(self._last_fix.write() if self._last_fix else "")
+
+    def _last_fix_in(self, localizer: Localizer) -> LastFix | None:
+        if not self._keeps or localizer.single:
+            return None
+        try:
+            return LastFix(self._node.get_fully_qualified_name(), localizer.map.manifest.identity)
+        except RuntimeError:  # A container's user may have no home.
+            self._warn("the last fix is not kept: there is no home folder; set ROS_HOME")
+            return None
 
     def _hear(self, message: Message) -> None:
         if self._is_own(message):

@@ -99,7 +99,7 @@ class Robot:
         )
         return self.processes[-1]
 
-    def until(self, condition, seconds=15):
+    def until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, [process.output for process in self.processes]

@@ -64,19 +64,22 @@ def test_a_frame_waits_only_for_odometry_that_is_on_its_way(robot, hosted, forev
     script, rig = hosted.start(), Rig(robot, "/image")
     rig.run_until(lambda: script.calls)
     assert script.calls[0].odom_from_base is None
-    robot.send(odometry(stamp := next(rig.stamps), topic="tf"))
-    for each, has_odometry in ((stamp, True), (stamp + 2 * SECOND, False)):
-        robot.pause()
-        rig.shoot(each)
-        robot.until(lambda each=each: script.has_seen(each))
-        assert has_odometry or script.calls[-1].odom_from_base is None
+    rig.run_until(
+        lambda: script.calls[-1].odom_from_base is not None,
+        also=lambda stamp: robot.send(odometry(stamp, topic="tf")),
+    )
+    robot.send(odometry(on_time := next(rig.stamps), topic="tf"))
+    for stamp, has_odometry in ((on_time, True), (on_time + 2 * SECOND, False)):
+        rig.shoot(stamp)
+        robot.until(lambda stamp=stamp: script.has_seen(stamp))
+        assert (script.calls[-1].odom_from_base is not None) == has_odometry
 
 
 def test_odometry_that_never_comes_costs_no_frame(robot, hosted):
     rig, last = driving(robot, script := hosted.start())
     rig.shoot(last + STEP)
-    robot.until(lambda: script.has_seen(last + STEP))
-    assert script.calls[-1].odom_from_base is None
+    robot.until(lambda: "last reading is 0.10 s older" in robot.status.get("odometry", ""))
+    assert (script.calls[-1].stamp, script.calls[-1].odom_from_base) == (last + STEP, None)
 
 
 def test_map_to_odom_outlasts_the_camera_in_the_time_of_the_odometry(robot, hosted):
