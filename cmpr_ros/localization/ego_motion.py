@@ -73,6 +73,15 @@ class EgoMotion:
         went_back = camera in self._cameras and stamp <= self._cameras[camera].stamp
         return went_back or not -1 <= (stamp - self._stamp) / SECOND <= longest_pause
 
+    def expected(self, name: str, stamp: int, odom_from_body: Array | None) -> Array | None:
+        """The step since a camera's last image, by the odometry or else by the last seen rates."""
+        if (camera := self._cameras.get(name)) is None:
+            return None
+        reckoned = _between(camera.odom_from_body, odom_from_body)
+        if reckoned is None and self._seen and len(self._cameras) > 1:
+            return nudged(np.eye(4), self._seen[1] * (stamp - camera.stamp) / SECOND)
+        return reckoned
+
     def advance(
         self, name: str, stamp: int, odom_from_body: Array | None, seen: Array | None
     ) -> Motion:

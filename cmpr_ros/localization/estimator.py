@@ -1,4 +1,4 @@
-"""One run of one robot: its motion and its images go into one filter, and a fix or a reason comes out."""
+"""One run of one robot: its motion and images go into one filter, and a fix or a reason comes out."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,7 @@ from cmpr_ros.encoding.model import Model
 from cmpr_ros.geometry.trajectory import SECOND
 from cmpr_ros.geometry.transforms import invert, levelled
 from cmpr_ros.localization import reasons
-from cmpr_ros.localization.ego_motion import Continuity, EgoMotion
+from cmpr_ros.localization.ego_motion import Continuity, EgoMotion, Motion
 from cmpr_ros.localization.fitting import KEYFRAME_REACH
 from cmpr_ros.localization.lens_check import LensCheck
 from cmpr_ros.localization.measurement import Observation, Search, measure
@@ -55,64 +55,50 @@ class Estimator:
         exclude: Collection[int],
     ) -> Result:
         """Take an image in. A blank one has no code."""
-        camera, mixture = image.image.camera, self._mixture
+        camera = image.image.camera
         of_camera = camera.base_from_camera is None
         base_from_body = image.robot_from_view if of_camera else levelled(camera.up)
         body_from_view = invert(base_from_body) @ image.robot_from_view
-        seen = None
-        if (
-            code
-            and code.cells
-            and (step := self._steps[camera.name].step(image.rgba, code.cells.log_depth))
-            is not None
-        ):
-            seen = body_from_view @ step @ invert(body_from_view)
         odom_from_body = None if odom_from_base is None else odom_from_base @ base_from_body
-        motion = self._motion.advance(camera.name, stamp, odom_from_body, seen)
-        mixture.predict(motion.step)
-        if self._prior and motion.step.before_from_now is not None:
-            self._prior = self._prior.widened(math.hypot(*motion.step.before_from_now[:3, 3]))
+        motion = self._move(image, code, stamp, body_from_view, odom_from_body)
+        view = View(camera.name, body_from_view, image.width, motion.seconds, motion.continuity)
 
-        matches, fault, reason = [], motion.fault if code else reasons.BLANK, reasons.UNCONFIRMED
+        matches, fault = [], motion.fault if code else reasons.BLANK
         if code:
             observation = self._measure(code, body_from_view, exclude, bool(fault))
-            matches = observation.matches
-        if code and not fault:
-            view = View(camera.name, body_from_view, image.width, motion.seconds, motion.continuity)
-            mixture.update(observation, view, self._favour)
-            fault = self._lens_fault(camera.name, observation)
-            reason = self._doubt(view, odom_from_base is not None)
-            if not (fault or reason or mixture.doubt()):
-                self._confirmed[camera.name], self._prior = stamp, None
-        if fault or reason:
-            self._confirmed.pop(camera.name, None)
-        # A camera that fails leaves the fix to the others.
-        carried = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
-        if fault:
-            reason = fault if not carried or mixture.doubt() else ""
-        reason = reason if fault else mixture.doubt() or reason
+            if not fault:
+                self._mixture.update(observation, view, self._favour)
+                fault = self._lens_fault(camera.name, observation)
+            matches = self._ranked(observation.matches, body_from_view, exclude)
+        reason = self._verdict(view, stamp, fault, odom_from_base is not None)
 
-        view_from_base, best = invert(image.robot_from_view), mixture.best
+        view_from_base = invert(image.robot_from_view)
         candidates = tuple(
             Candidate(m.keyframe, m.score, m.map_from_view(self._map) @ view_from_base)
-            for m in self._ranked(matches, body_from_view, exclude)[: self._top_k]
+            for m in matches[: self._top_k]
         )
-        result = Result(
-            stamp,
-            candidates,
-            None,
-            None,
-            reason,
-            of_camera,
-            camera.name,
-            fault or self._scale_fault(),
-        )
-        if reason or best is None:
+        fault = fault or self._scale_fault()
+        result = Result(stamp, candidates, None, None, reason, of_camera, camera.name, fault)
+        if reason or (best := self._mixture.best) is None:
             return result
         turn = np.kron(np.eye(2), best.filter.pose[:3, :3])
-        covariance = turn @ mixture.covariance() @ turn.T
+        covariance = turn @ self._mixture.covariance() @ turn.T
         pose = best.filter.pose @ invert(base_from_body)
         return replace(result, pose=pose, covariance=(covariance + covariance.T) / 2)
+
+    def _move(self, image: ImageView, code: ImageCode | None, stamp: int, body_from_view: Array, odom_from_body: Array | None) -> Motion:
+        """Predict every hypothesis at an image's time."""
+        name, seen = image.image.camera.name, None
+        if code and code.cells:
+            expected = self._motion.expected(name, stamp, odom_from_body)
+            seen = self._steps[name].step(image.rgba, code.cells.log_depth, body_from_view, expected)
+        else:
+            self._steps.pop(name, None)
+        motion = self._motion.advance(name, stamp, odom_from_body, seen)
+        self._mixture.predict(motion.step)
+        if self._prior and motion.step.before_from_now is not None:
+            self._prior = self._prior.widened(math.hypot(*motion.step.before_from_now[:3, 3]))
+        return motion
 
     def _measure(
         self, code: ImageCode, body_from_view: Array, exclude: Collection[int], unused: bool
@@ -129,15 +115,20 @@ class Estimator:
         keyframes = max(len(self._map), self._model.manifest.likelihood.keyframes)
         return self._prior.favour(self._map, map_from_body, keyframes) if self._prior else 0.0
 
-    def _doubt(self, view: View, has_odometry: bool) -> str:
-        """What keeps this image from confirming the best hypothesis."""
-        if (best := self._mixture.best) is None or best.latest is None:
-            return reasons.UNCONFIRMED
+    def _verdict(self, view: View, stamp: int, fault: str, has_odometry: bool) -> str:
+        """Why there is no fix after an image, if there is none."""
+        self._confirmed.pop(view.camera, None)
+        if (doubt := self._mixture.doubt()) or (best := self._mixture.best) is None:
+            return fault or doubt
+        if fault or best.latest is None:  # A camera that fails leaves the fix to the others.
+            lasts = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
+            return "" if lasts else fault or reasons.UNCONFIRMED
         if view.continuity is not Continuity.FOLLOWS and best.latest.log_likelihood < 0:
             return reasons.UNCONFIRMED
-        return reasons.UNCHECKED * (
-            has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1
-        )
+        if has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1:
+            return reasons.UNCHECKED
+        self._confirmed[view.camera], self._prior = stamp, None
+        return ""
 
     def _lens_fault(self, camera: str, observation: Observation) -> str:
         check, best = self._lenses[camera], self._mixture.best

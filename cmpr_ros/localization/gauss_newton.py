@@ -17,14 +17,14 @@ def gauss_newton(
     start: Array,
     equations: Callable[[Array, T], Array],
     rounds: Iterable[T],
-    sigma: Array,
+    prior: Array,
     stride: float = 1.0,
 ) -> tuple[Array, Array]:
-    """The pose and its 6x6 information, under a prior of standard deviations about the start.
+    """The pose and its 6x6 information, given the information of a prior about the start.
 
     `equations` takes the inverse of a pose and the round, and gives what `accumulate` has summed.
     """
-    pose, travelled, prior = start, np.zeros(6), np.diag(sigma**-2.0)
+    pose, travelled = start, np.zeros(6)
     for each in rounds:
         sums = equations(invert(pose), each)
         information = sums[:, :6] + prior

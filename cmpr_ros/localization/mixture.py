@@ -77,7 +77,7 @@ class Hypothesis:
         """Weigh an image, and take its pose in."""
         new = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         new_error = min(new * self._fitted.view_length / self._fitted.error_length, 1)
-        self.latest, ratio, waited = measurement, WORST / 2, min(view.seconds, 1)
+        self.latest, ratio, waited = measurement, WORST / 8, min(view.seconds, 1)
         if measurement:
             pose, covariance = view.of_body(measurement)
             innovation = self.filter.innovation(pose, covariance)

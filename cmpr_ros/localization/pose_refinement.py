@@ -31,7 +31,7 @@ def refine(
             landmarks.points, landmarks.features, weights, cells.features, view_from_guess, grid
         )
 
-    return gauss_newton(start, equations, range(steps), PRIOR, STRIDE)
+    return gauss_newton(start, equations, range(steps), np.diag(PRIOR**-2), STRIDE)
 
 
 @compiled(fastmath=True)

@@ -18,11 +18,11 @@ from cmpr_ros.views.layout import IMAGE_CELL
 
 BLOCK, WINDOW = 18, 9
 """Pixels across the blocks that each give one corner, and across the patch that follows it."""
-LEAST_CORNERS, LEAST_SHARE = 15, 0.12
-"""A step must explain this many corners, and this share of them."""
+LEAST_CORNERS, LEAST_SHARE, BETTER = 15, 0.12, 1.3
+"""A step must explain this many corners, this share of them, and this times an earlier guess's."""
 STILL = 0.2
 """Pixels. Unless most corners move less, those that do travel along, like a bonnet or a caption."""
-MOST_TURN, STRIDES = 120, (1.0, 3.0)
+MOST_TURN, STRIDES = 120, (1.3, 4.0, -1.3)
 """Pixels of turn and metres ahead that are tried when the last step is no guide."""
 NOISES = (3.0, 2.0, 1.0, 0.5, 0.4, 0.3, 0.3, 0.3)
 """Pixels by which a corner may be off, in each round of the fit."""
@@ -30,7 +30,7 @@ DEPTH_ERROR = 0.35
 SHORTFALL = 1.3
 """Corners lie on edges, where predicted depths are too short by about this factor."""
 PRIOR = np.array([10.0, 1.0, 0.2, 1.0, 1.0, 1.0])
-"""Standard deviations of a step along and about x, y and z, before any corner is seen."""
+"""Standard deviations of a step along and about the robot's axes, before any corner is seen."""
 
 
 class VisualOdometry:
@@ -43,23 +43,32 @@ class VisualOdometry:
         self._points: Array = np.zeros((0, 3))
         self._step = np.eye(4)
 
-    def step(self, rgba: Array, log_depth: Array) -> Array | None:
-        """before_from_now, at a rough scale. None if this view does not follow on."""
+    def step(self, rgba: Array, log_depth: Array, body_from_view: Array, expected: Array | None = None) -> Array | None:
+        """The robot's before_from_now, at a rough scale. None if this view does not follow on."""
         grey = self._contrast.apply(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY))
         inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
-        steps = (self._follow(grey, guess) for guess in self._guesses(grey, inside))
-        step = next((step for step in steps if step is not None), None)
+        view_from_body, turn = invert(body_from_view), np.kron(np.eye(2), body_from_view[:3, :3])
+        prior, step, most = turn.T @ np.diag(PRIOR**-2) @ turn, None, 0.0
+        for guess in self._guesses(grey, inside, expected):
+            guess = _scaled(view_from_body @ guess @ body_from_view, 1 / SHORTFALL)
+            found, explained, tracked = self._follow(grey, guess, prior)
+            if explained >= max(LEAST_CORNERS, LEAST_SHARE * tracked, BETTER * most):
+                step, most = body_from_view @ _scaled(found, SHORTFALL) @ view_from_body, explained
+            if most > max(tracked, len(self._corners) / 2) / 2:
+                break
         self._grey, self._step = grey, np.eye(4) if step is None else step
 
         self._corners = _corners(grey, inside)
         column, row = self._corners.astype(int).T
         depth = np.exp(log_depth[row // IMAGE_CELL, column // IMAGE_CELL], dtype=float)
         self._points = self._camera.rays[row, column] * depth[:, None]
-        return None if step is None else rigid(step[:3, :3], SHORTFALL * step[:3, 3])
+        return step
 
-    def _guesses(self, grey: Array, inside: Array) -> Iterator[Array]:
-        """The last step again. Failing that, the turn that the whole view shows, slow and fast."""
+    def _guesses(self, grey: Array, inside: Array, expected: Array | None) -> Iterator[Array]:
+        """The expected step and the last one. Then the whole view's turn, slow, fast and back."""
         if self._grey is not None and len(self._corners) >= LEAST_CORNERS:
+            if expected is not None:
+                yield expected
             yield self._step
             before, now = (cv2.Sobel(g, cv2.CV_32F, 1, 0) * inside for g in (self._grey, grey))
             wide = cv2.copyMakeBorder(now, 0, 0, MOST_TURN, MOST_TURN, cv2.BORDER_CONSTANT)
@@ -67,8 +76,8 @@ class VisualOdometry:
             for ahead in STRIDES:
                 yield from_euler(yaw=shift / self._camera.intrinsics[0], translation=(ahead, 0, 0))
 
-    def _follow(self, grey: Array, guess: Array) -> Array | None:
-        """The corners are looked for where a guessed step would take them."""
+    def _follow(self, grey: Array, guess: Array, prior: Array) -> tuple[Array, int, int]:
+        """From a guess: a step, the corners that it explains, and those that were tracked."""
         assert self._grey is not None
         expected = np.column_stack(self._camera.project(apply(invert(guess), self._points))[:2])
         expected = expected.astype(np.float32)
@@ -78,8 +87,16 @@ class VisualOdometry:
         still = kept & (np.linalg.norm(there - self._corners, axis=1) < STILL)
         if still.mean() < 0.5:
             kept &= ~still
-        step, explained = _fit(self._points[kept], there[kept], guess, self._camera.intrinsics)
-        return step if explained >= max(LEAST_CORNERS, LEAST_SHARE * len(kept)) else None
+        points, pixels, grid = self._points[kept], there[kept], self._camera.intrinsics
+        explained = np.zeros(len(points), bool)
+        step, _ = gauss_newton(
+            guess, lambda pose, noise: _descent(points, pixels, pose, noise, grid, explained), NOISES, prior
+        )
+        return step, int(explained.sum()), len(points)
+
+
+def _scaled(step: Array, factor: float) -> Array:
+    return rigid(step[:3, :3], factor * step[:3, 3])
 
 
 def _corners(grey: Array, inside: Array) -> Array:
@@ -101,18 +118,6 @@ def _flow(first: Array, second: Array, corners: Array, guess: Array) -> tuple[Ar
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
     return there, found[:, 0] > 0
-
-
-def _fit(points: Array, pixels: Array, step: Array, grid: Grid) -> tuple[Array, int]:
-    """The step that takes points to pixels, and how many of them it explains."""
-    explained = np.zeros(len(points), bool)
-    step, _ = gauss_newton(
-        step,
-        lambda pose, noise: _descent(points, pixels, pose, noise, grid, explained),
-        NOISES,
-        PRIOR,
-    )
-    return step, int(explained.sum())
 
 
 @compiled(fastmath=True)

@@ -40,7 +40,8 @@ class SimulatedDrive(Recording):
         self._town = Town(settings.town, settings.length)
         self._solids = self._town.solids(settings.day)
         self._start = FIRST_DAY + settings.day * 86_400 * SECOND
-        self._camera = Camera(pinhole(512, 192, min(settings.fov, 150)), BASE_FROM_CAMERA)
+        self._mount = from_euler(yaw=math.radians(settings.camera_yaw)) @ BASE_FROM_CAMERA
+        self._camera = Camera(pinhole(512, 192, min(settings.fov, 150)), self._mount)
 
     def files(self) -> list[Path]:
         return []
@@ -93,6 +94,6 @@ class SimulatedDrive(Recording):
         rng, lens = np.random.default_rng([self._pass.town, stamp]), self._camera.lens
         light, sun = LIGHTS[self._pass.light], 1 + 2.4 * self._pass.day
         pixels = take_image(
-            self._town, self._solids, self._pose(stamp) @ BASE_FROM_CAMERA, lens, light, sun, rng
+            self._town, self._solids, self._pose(stamp) @ self._mount, lens, light, sun, rng
         )
         return Image(pixels, self._camera)

@@ -39,3 +39,4 @@ class PassSettings(Checked):
     lidar_rate: float = setting(10.0, "scans a second; 0 for no LiDAR", above=-1e-9)
     beams: int = setting(64, "the LiDAR's beams", above=3)
     fov: float = setting(85.0, "degrees that the camera sees across", above=10)
+    camera_yaw: float = setting(0.0, "degrees to the left that the camera faces")

@@ -29,6 +29,7 @@ from cmpr_ros.training.held_out import OFF_MAP, Query, Sequence, held_out
 log = logging.getLogger(__name__)
 PREDICTION_SIGMA = np.array([0.5, 0.4, 0.1, 0.005, 0.005, 0.01])
 """Of the guesses that right poses are fitted from."""
+MOST_SIMULATED = 800
 STRETCH = 20.0
 FALSE_FIXES = 0.0005
 """The share of off-map stretches, of that many metres, that may end in a fix."""
@@ -53,11 +54,11 @@ class Trial:
         return to_vector(invert(self.right.map_from_view) @ self.truth)
 
 
-def calibrate(folder: Path, corpus: Corpus) -> Likelihood:
-    """The parameters of the model in a folder."""
+def calibrate(folder: Path, corpus: Corpus, simulated: int) -> Likelihood:
+    """The parameters of the model in a folder, from held-out frames and some simulated ones."""
     with tempfile.TemporaryDirectory() as scratch:
         model = load_model(ModelSettings(str(folder), "cpu"))
-        return fit(model, *held_out(corpus, model, Path(scratch, "map")))
+        return fit(model, *held_out(corpus, min(simulated, MOST_SIMULATED), model, Path(scratch, "map")))
 
 
 def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:

@@ -30,7 +30,8 @@ from cmpr_ros.views.image_view import ImageViewer
 
 MOST_FRAMES = 400
 """Of each kind: recorded ones, and training scans that serve as other places."""
-TOWNS = 4
+RIGS = ((64, 85, 0), (32, 70, 60), (16, 100, 180), (64, 50, 0), (32, 70, -120))
+"""Of the simulated passes: the LiDAR's beams, and the camera's width and yaw in degrees."""
 FIRST_HELD_OUT_TOWN = 2 * FIRST_TOWN
 OFF_MAP = 50.0
 """Metres of map that are taken away around a query that must not be found."""
@@ -58,10 +59,13 @@ class Sequence:
     queries: list[Query]
 
 
-def held_out(corpus: Corpus, model: Model, out: Path) -> tuple[Map, list[Sequence]]:
-    """Each recorded drive is run as it is, through a narrow lens, and blurred and dark."""
+def held_out(corpus: Corpus, simulated: int, model: Model, out: Path) -> tuple[Map, list[Sequence]]:
+    """Each recorded drive is run as it is, through a narrow lens, and blurred and dark.
+
+    About `simulated` images of new towns are added.
+    """
     store, (keyframes, queries) = corpus.store, _split(corpus)
-    towns = _towns(min(len(corpus.held_out.simulated.frames), MOST_FRAMES))
+    towns = _towns(simulated)
     rng = np.random.default_rng(0)
     with MapBuilder(Workspace(out), model) as builder:
         for i in tqdm(keyframes, "calibration map", disable=None):
@@ -133,23 +137,12 @@ def _placed(corpus: Corpus, i: int) -> Array:
 def _towns(frames: int) -> list[tuple[Array, SimulatedDrive, SimulatedDrive]]:
     """Where each lies, its mapping pass, and a later one with another rig and light."""
     towns = []
-    for i in range(min(math.ceil(frames / 100), TOWNS)):
-        length = max(2 * min(frames, 300), 200)
-        mapping = PassSettings(
-            FIRST_HELD_OUT_TOWN + i,
-            length,
-            camera_rate=0,
-            lidar_rate=2.8,
-            beams=(64, 32, 16, 64)[i],
-        )
-        later = replace(
-            mapping,
-            day=1,
-            light=list(LIGHTS)[i],
-            reverse=bool(i % 2),
-            fov=(85, 60, 100, 50)[i],
-            camera_rate=4,
-        )
+    rigs = RIGS[: math.ceil(frames / 160)]
+    for i, (beams, fov, yaw) in enumerate(rigs):
+        length = max(round(2.5 * frames / len(rigs)), 200)
+        mapping = PassSettings(FIRST_HELD_OUT_TOWN + i, length, camera_rate=0, lidar_rate=2.8, beams=beams)
+        light = list(LIGHTS)[i % len(LIGHTS)]
+        later = replace(mapping, day=1, light=light, reverse=bool(i % 2), fov=fov, camera_yaw=yaw, camera_rate=4)
         shift = rigid(translation=(0, 1e4 * (i + 1), 0))
         towns.append((shift, SimulatedDrive(mapping), SimulatedDrive(later)))
     return towns

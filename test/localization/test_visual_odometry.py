@@ -31,8 +31,8 @@ def view(pose, fov=90):
 
 def step_to(rgba, log_depth, fov=90):
     odometry = VisualOdometry(CAMERA)
-    assert odometry.step(*view(START, fov)) is None
-    return odometry.step(rgba, log_depth)
+    assert odometry.step(*view(START, fov), np.eye(4)) is None
+    return odometry.step(rgba, log_depth, np.eye(4))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_caption_neither_hides_a_step_nor_bridges_a_cut():
     for ahead in (0, 1, 60):
         rgba, log_depth = view(START @ from_euler(translation=(ahead, 0, 0)))
         rgba[90:118, 60:300, :3] = marks
-        steps.append(odometry.step(rgba, log_depth))
+        steps.append(odometry.step(rgba, log_depth, np.eye(4)))
     assert steps[1][0, 3] / SHORTFALL == pytest.approx(1, abs=0.2)
     assert steps[2] is None
 
@@ -75,5 +75,5 @@ def test_a_caption_neither_hides_a_step_nor_bridges_a_cut():
 def test_a_view_without_corners_gives_no_step_to_it_or_from_it():
     rgba, log_depth = view(START)
     odometry, plain = VisualOdometry(CAMERA), np.full_like(rgba, 255)
-    steps = [odometry.step(each, log_depth) for each in (rgba, plain, rgba, rgba)]
+    steps = [odometry.step(each, log_depth, np.eye(4)) for each in (rgba, plain, rgba, rgba)]
     assert [step is None for step in steps] == [True, True, True, False]
