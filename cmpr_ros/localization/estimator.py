@@ -86,12 +86,21 @@ class Estimator:
         pose = best.filter.pose @ invert(base_from_body)
         return replace(result, pose=pose, covariance=(covariance + covariance.T) / 2)
 
-    def _move(self, image: ImageView, code: ImageCode | None, stamp: int, body_from_view: Array, odom_from_body: Array | None) -> Motion:
+    def _move(
+        self,
+        image: ImageView,
+        code: ImageCode | None,
+        stamp: int,
+        body_from_view: Array,
+        odom_from_body: Array | None,
+    ) -> Motion:
         """Predict every hypothesis at an image's time."""
         name, seen = image.image.camera.name, None
         if code and code.cells:
             expected = self._motion.expected(name, stamp, odom_from_body)
-            seen = self._steps[name].step(image.rgba, code.cells.log_depth, body_from_view, expected)
+            seen = self._steps[name].step(
+                image.rgba, code.cells.log_depth, body_from_view, expected
+            )
         else:
             self._steps.pop(name, None)
         motion = self._motion.advance(name, stamp, odom_from_body, seen)
@@ -123,7 +132,7 @@ class Estimator:
         if fault or best.latest is None:  # A camera that fails leaves the fix to the others.
             lasts = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
             return "" if lasts else fault or reasons.UNCONFIRMED
-        if view.continuity is not Continuity.FOLLOWS and best.latest.log_likelihood < 0:
+        if view.continuity is not Continuity.FOLLOWS and best.latest.over_unrelated < 0:
             return reasons.UNCONFIRMED
         if has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1:
             return reasons.UNCHECKED

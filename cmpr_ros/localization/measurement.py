@@ -34,6 +34,8 @@ class Measurement:
     statistics: Array
     log_likelihood: float
     """The log of how much likelier the image is here than at a look-alike."""
+    over_unrelated: float
+    """The same against a wrong place that was not picked for this view."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def measure(
         return _weighed(model, pose, np.linalg.inv(fit.information), found)
 
     return Observation(
-        matches, [fit and scored(fit) for fit in predicted], [*map(scored, new)], fitter
+        matches, [scored(fit) if fit else None for fit in predicted], [*map(scored, new)], fitter
     )
 
 
@@ -145,7 +147,8 @@ def _of_keyframes(stored: Map, model: Model, matches: list[Match], search: Searc
 
 def _weighed(model: Model, pose: Array, covariance: Array, found: Array) -> Measurement:
     fitted = model.manifest.likelihood
-    ratio = fitted.ratio(found)
-    scale = np.multiply(fitted.scales, fitted.widening(ratio))
+    score = fitted.score(found)
+    scale = np.multiply(fitted.scales, fitted.widening(score))
+    ratios = (fitted.ratio(score, wrong) for wrong in (fitted.look_alike, fitted.unrelated))
     pose = nudged(pose, np.array(fitted.offset))
-    return Measurement(pose, covariance * np.outer(scale, scale), found, ratio)
+    return Measurement(pose, covariance * np.outer(scale, scale), found, *ratios)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.encoding.manifest import Likelihood
+from cmpr_ros.encoding.likelihood import Likelihood
 from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
@@ -60,7 +60,7 @@ class Hypothesis:
         self._reckoned = self.filter.pose
         self._of_image, self._of_map = Novelty(fitted.view_length), Novelty(fitted.view_length)
         self._of_map.count(self._reckoned, view.body_from_view, view.width)
-        self.views = self._of_image.count(self._reckoned, view.body_from_view, view.width)
+        self.views, _ = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         """How many independent ones it rests on."""
         self.log_odds = birth + favour + measurement.log_likelihood
         self.favour = favour
@@ -75,27 +75,35 @@ class Hypothesis:
 
     def update(self, measurement: Measurement | None, view: View) -> None:
         """Weigh an image, and take its pose in."""
-        new = self._of_image.count(self._reckoned, view.body_from_view, view.width)
-        new_error = min(new * self._fitted.view_length / self._fitted.error_length, 1)
-        self.latest, ratio, waited = measurement, WORST / 8, min(view.seconds, 1)
+        new, first = self._of_image.count(self._reckoned, view.body_from_view, view.width)
+        self.latest, waited = measurement, min(view.seconds, 1)
+        ratio = unrelated = WORST / 8
         if measurement:
-            pose, covariance = view.of_body(measurement)
-            innovation = self.filter.innovation(pose, covariance)
-            square = float(innovation @ innovation)
-            misfit = (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
-            ratio = max(measurement.log_likelihood - max(misfit, 0), WORST)
-            self._test(innovation, max(new_error, waited))
-            self.filter.update(pose, covariance, view.camera, new_error)
+            misfit = self._take_in(measurement, view, new, waited)
+            ratio = max(measurement.log_likelihood - misfit, WORST)
+            unrelated = max(measurement.over_unrelated - misfit, WORST)
+        # A pose that sticks while the robot moves is judged by the same part of the map again.
+        new_in_map, _ = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
         if view.continuity is not Continuity.FOLLOWS:
             self.log_odds, self.favour = min(self.log_odds, FIX + 1), 0.0
-        # A pose that sticks while the robot moves is judged by the same part of the map again.
-        new_in_map = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
-        if ratio > 0:
-            new = min(new, new_in_map)
-        else:  # Looking wrong counts on the spot too, or a carried robot would keep its fix.
-            new = max(new, 1 if view.continuity is Continuity.CUT else waited)
-        self.log_odds += new * (ratio - max(self.log_odds - FIX, 0) / MEMORY)
+        if self.log_odds > FIX:  # Look-alikes are ruled out. It is wrong only if it has been lost.
+            ratio = max(ratio, min(unrelated, 0))
+        again = max((min(new, new_in_map) if ratio > 0 else new) - first, 0)
+        # Looking wrong counts on the spot too, or a carried robot would keep its fix.
+        still = max((1 if view.continuity is Continuity.CUT else waited) - new, 0)
+        fading = (first + again) * max(self.log_odds - FIX, 0) / MEMORY
+        self.log_odds += first * unrelated + again * ratio + still * min(unrelated, 0) - fading
         self.views, self.images = self.views + new, self.images + 1
+
+    def _take_in(self, measurement: Measurement, view: View, new: float, waited: float) -> float:
+        """Update the filter. Gives the log-likelihood that the innovation costs."""
+        pose, covariance = view.of_body(measurement)
+        innovation = self.filter.innovation(pose, covariance)
+        new_error = min(new * self._fitted.view_length / self._fitted.error_length, 1)
+        self._test(innovation, max(new_error, waited))
+        self.filter.update(pose, covariance, view.camera, new_error)
+        square = max(float(innovation @ innovation), 3)
+        return (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
 
     def _test(self, innovation: Array, new: float) -> None:
         """Innovations that keep to one side show that the motion's model no longer holds."""

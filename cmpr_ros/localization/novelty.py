@@ -23,16 +23,19 @@ class Novelty:
         self._from = np.full((len(BEARINGS), 3), np.inf)
         self._counted = np.zeros(len(BEARINGS))
 
-    def count(self, world_from_body: Array, body_from_view: Array, width: float) -> float:
-        """The new share of a view that is some radians wide."""
+    def count(
+        self, world_from_body: Array, body_from_view: Array, width: float
+    ) -> tuple[float, float]:
+        """Of a view some radians wide: its new share, and the share never seen before."""
         if self._first_from_world is None:
             self._first_from_world = invert(world_from_body)
         pose = self._first_from_world @ world_from_body
         seen = np.cos(BEARINGS - yaw_of(pose @ body_from_view)) >= math.cos(width / 2)
         # By distance and not by path, so that jitter does not add up.
         reach = np.minimum(np.linalg.norm(self._from - pose[:3, 3], axis=1) / self._length, 1)
+        first = np.isinf(self._from[:, 0])
         new = (reach - self._counted).clip(0)
         self._counted += new * seen
         done = seen & (reach == 1)
         self._from[done], self._counted[done] = pose[:3, 3], 0
-        return float(new[seen].mean()) if seen.any() else 0.0
+        return (float(new[seen].mean()), float(first[seen].mean())) if seen.any() else (0.0, 0.0)

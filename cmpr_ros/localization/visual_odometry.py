@@ -43,7 +43,9 @@ class VisualOdometry:
         self._points: Array = np.zeros((0, 3))
         self._step = np.eye(4)
 
-    def step(self, rgba: Array, log_depth: Array, body_from_view: Array, expected: Array | None = None) -> Array | None:
+    def step(
+        self, rgba: Array, log_depth: Array, body_from_view: Array, expected: Array | None = None
+    ) -> Array | None:
         """The robot's before_from_now, at a rough scale. None if this view does not follow on."""
         grey = self._contrast.apply(cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY))
         inside = cv2.erode(rgba[..., 3], np.ones((WINDOW, WINDOW), np.uint8))
@@ -90,7 +92,10 @@ class VisualOdometry:
         points, pixels, grid = self._points[kept], there[kept], self._camera.intrinsics
         explained = np.zeros(len(points), bool)
         step, _ = gauss_newton(
-            guess, lambda pose, noise: _descent(points, pixels, pose, noise, grid, explained), NOISES, prior
+            guess,
+            lambda pose, noise: _descent(points, pixels, pose, noise, grid, explained),
+            NOISES,
+            prior,
         )
         return step, int(explained.sum()), len(points)
 

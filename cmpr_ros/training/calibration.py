@@ -3,6 +3,7 @@
 import logging
 import math
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from scipy import optimize, special
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.loading import load_model
-from cmpr_ros.encoding.manifest import Likelihood
+from cmpr_ros.encoding.likelihood import Likelihood, Normal
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 PREDICTION_SIGMA = np.array([0.5, 0.4, 0.1, 0.005, 0.005, 0.01])
 """Of the guesses that right poses are fitted from."""
 MOST_SIMULATED = 800
+EARLIER = 12
+"""Queries back to the one whose look-alike is an unrelated place."""
 STRETCH = 20.0
 FALSE_FIXES = 0.0005
 """The share of off-map stretches, of that many metres, that may end in a fix."""
@@ -46,6 +49,8 @@ class Trial:
     truth: Array
     right: Measurement | None
     wrong: list[Measurement]
+    unrelated: Measurement | None
+    """At the look-alike of a query from elsewhere on the drive."""
 
     @property
     def error(self) -> Array:
@@ -58,7 +63,9 @@ def calibrate(folder: Path, corpus: Corpus, simulated: int) -> Likelihood:
     """The parameters of the model in a folder, from held-out frames and some simulated ones."""
     with tempfile.TemporaryDirectory() as scratch:
         model = load_model(ModelSettings(str(folder), "cpu"))
-        return fit(model, *held_out(corpus, min(simulated, MOST_SIMULATED), model, Path(scratch, "map")))
+        return fit(
+            model, *held_out(corpus, min(simulated, MOST_SIMULATED), model, Path(scratch, "map"))
+        )
 
 
 def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
@@ -70,9 +77,15 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
         )
     model.manifest = replace(model.manifest, likelihood=Likelihood())
     runs = [list(_trials(stored, model, sequence)) for sequence in sequences]
-    # Recorded frames count twice as much as simulated ones, however many there are of each.
-    kinds = np.array([s.simulated for s, run in zip(sequences, runs, strict=True) for _ in run])
-    shares = np.where(kinds, 1 / max(kinds.sum(), 1), 2 / max((~kinds).sum(), 1))
+    # Each sequence counts alike, and the recorded ones together as much as the simulated ones.
+    kinds = [sequence.simulated for sequence in sequences]
+    shares = np.array(
+        [
+            1 / kinds.count(kind) / len(run)
+            for kind, run in zip(kinds, runs, strict=True)
+            for _ in run
+        ]
+    )
     trials = [trial for run in runs for trial in run]
     if not any(trial.wrong for trial in trials):
         raise InputError(
@@ -99,17 +112,18 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
 def _trials(stored: Map, model: Model, sequence: Sequence) -> Iterator[Trial]:
     """Each query's best look-alike is followed into the next, as the filter would follow it."""
     rng, followed, before = np.random.default_rng(0), list[Array](), np.eye(4)
+    earlier: deque[Array] = deque(maxlen=EARLIER)
     for query in sequence.queries:
         truth = query.map_from_view
         guess = nudged(truth, rng.normal(0, PREDICTION_SIGMA))
-        (right,) = measure(
-            stored, model, query.code, Search([guess], 2, (), query.unknown)
-        ).predicted
+        on_map = measure(stored, model, query.code, Search([guess], 2, (), query.unknown))
         predicted = [pose @ invert(before) @ truth for pose in followed if sequence.follows]
-        off = measure(stored, model, query.code, Search(predicted, 3, (), query.near))
-        wrong = [m for m in (*off.predicted, *off.new[:1]) if m]
+        other = [earlier[0]] if len(earlier) == EARLIER else []
+        off = measure(stored, model, query.code, Search(predicted + other, 2, (), query.near))
+        wrong = [m for m in (*off.predicted[: len(predicted)], *off.new[:1]) if m]
         followed, before = [m.map_from_view for m in wrong[-2:]], truth
-        yield Trial(truth, right, wrong)
+        earlier.extend(followed[-1:])
+        yield Trial(truth, on_map.predicted[0], wrong, off.predicted[-1] if other else None)
 
 
 def _with_ratio(trials: list[Trial], shares: Array) -> Likelihood:
@@ -130,22 +144,22 @@ def _with_ratio(trials: list[Trial], shares: Array) -> Likelihood:
     # Every statistic is in favour. A negative weight would only fit the quirks of a few drives.
     bounds = [(None, None), *[(0, None)] * len(mean)]
     p = optimize.minimize(loss, np.zeros(1 + len(mean)), bounds=bounds).x
-    values, counts = inputs @ p[1:], table[:, -1]
-    (low, narrow), (high, wide) = (
-        (
-            np.average(values[own], weights=counts[own]),
-            np.cov(values[own], aweights=counts[own]) + 1e-6,
-        )
-        for own in (signs < 0, signs > 0)
-    )
-    wide = max(wide, narrow)
-    x = np.polynomial.Polynomial([0, 1])
-    ratio = ((x - low) ** 2 / narrow - (x - high) ** 2 / wide - math.log(wide / narrow)) / 2
-    zero = max(ratio.roots().real, default=0.0)
-    slope = max(float(ratio.deriv()(zero)), 1e-3)
-    weights = slope * p[1:] / spread
-    bias, curvature = -slope * zero - weights @ mean, ratio.deriv(2)(0) / 2 / slope**2
-    return Likelihood(tuple(weights.tolist()), float(bias), float(curvature))
+    weights = p[1:] / spread + 1e-9
+
+    def normal(values: Array, counts: Array) -> Normal:
+        scores = values @ weights
+        middle = float(np.average(scores, weights=counts))
+        return Normal(middle, math.sqrt(np.average((scores - middle) ** 2, weights=counts) + 1e-6))
+
+    right, look_alike = (normal(table[own, :-2], table[own, -1]) for own in (signs > 0, signs < 0))
+    others = [
+        (t.unrelated.statistics, share)
+        for t, share in zip(trials, shares, strict=True)
+        if t.unrelated
+    ]
+    unrelated = normal(*map(np.array, zip(*others, strict=True))) if others else look_alike
+    right = replace(right, sigma=max(right.sigma, look_alike.sigma, unrelated.sigma))
+    return Likelihood(tuple(weights.tolist()), right, look_alike, unrelated)
 
 
 def _with_errors(fitted: Likelihood, trials: list[Trial], shares: Array) -> Likelihood:
@@ -156,17 +170,19 @@ def _with_errors(fitted: Likelihood, trials: list[Trial], shares: Array) -> Like
         np.repeat(errors, np.ceil(weights / np.min(weights)).astype(int), 0), 0.5, axis=0
     )
     squares = (errors - offset) ** 2 / [m.covariance.diagonal() for _, m, _ in found]
-    ratios = np.array([fitted.ratio(m.statistics) for _, m, _ in found])
+    scores = np.array([fitted.score(m.statistics) for _, m, _ in found])
 
     def scales(narrowing: float) -> tuple[Array, Array]:
-        widening = np.array([replace(fitted, narrowing=narrowing).widening(r) for r in ratios])
+        widening = np.array(
+            [replace(fitted, narrowing=narrowing).widening(each) for each in scores]
+        )
         return np.sqrt(np.average(squares / widening[:, None] ** 2, 0, weights)) + 1e-3, widening
 
     def loss(narrowing: float) -> float:
         scale, widening = scales(narrowing)
         return float(np.log(scale).mean() + np.average(np.log(widening), weights=weights))
 
-    narrowing = float(optimize.minimize_scalar(loss, bounds=(0, 0.5)).x)
+    narrowing = float(optimize.minimize_scalar(loss, bounds=(0, 1)).x)
     return replace(
         fitted,
         offset=tuple(offset.tolist()),

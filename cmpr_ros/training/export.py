@@ -78,7 +78,12 @@ def export(run: Run, out: Path) -> None:
         plainly_named(Path(scratch)) as folder,
     ):
         manifest = write_model(network, run.config, corpus, folder)
-        write_manifest(folder, replace(manifest, likelihood=calibrate(folder, corpus, run.config.data.simulated_frames)))
+        write_manifest(
+            folder,
+            replace(
+                manifest, likelihood=calibrate(folder, corpus, run.config.data.simulated_frames)
+            ),
+        )
         shutil.rmtree(out / "depth", ignore_errors=True)
         for old in [path for path in out.iterdir() if path.suffix in GRAPH_SUFFIXES]:
             old.unlink()

@@ -140,9 +140,13 @@ def _towns(frames: int) -> list[tuple[Array, SimulatedDrive, SimulatedDrive]]:
     rigs = RIGS[: math.ceil(frames / 160)]
     for i, (beams, fov, yaw) in enumerate(rigs):
         length = max(round(2.5 * frames / len(rigs)), 200)
-        mapping = PassSettings(FIRST_HELD_OUT_TOWN + i, length, camera_rate=0, lidar_rate=2.8, beams=beams)
+        mapping = PassSettings(
+            FIRST_HELD_OUT_TOWN + i, length, camera_rate=0, lidar_rate=2.8, beams=beams
+        )
         light = list(LIGHTS)[i % len(LIGHTS)]
-        later = replace(mapping, day=1, light=light, reverse=bool(i % 2), fov=fov, camera_yaw=yaw, camera_rate=4)
+        later = replace(
+            mapping, day=1, light=light, reverse=bool(i % 2), fov=fov, camera_yaw=yaw, camera_rate=4
+        )
         shift = rigid(translation=(0, 1e4 * (i + 1), 0))
         towns.append((shift, SimulatedDrive(mapping), SimulatedDrive(later)))
     return towns

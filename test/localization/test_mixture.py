@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from cmpr_ros.encoding.manifest import Likelihood
+from cmpr_ros.encoding.likelihood import Likelihood
 from cmpr_ros.geometry.transforms import distance, from_euler, invert, rigid
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
@@ -20,7 +20,7 @@ AHEAD = rigid(translation=(1, 0, 0))
 
 
 def at(x, ratio, y=0.0):
-    return Measurement(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), ratio)
+    return Measurement(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), ratio, ratio)
 
 
 def follow(frames, steps=None, keyframes=100, cuts=()):
@@ -31,7 +31,7 @@ def follow(frames, steps=None, keyframes=100, cuts=()):
         predicted = [
             next(
                 (m for m in found if distance(m.map_from_view, h.filter.pose) < 4),
-                Measurement(h.filter.pose, COVARIANCE, np.zeros(1), -5),
+                Measurement(h.filter.pose, COVARIANCE, np.zeros(1), -5, -5),
             )
             for h in mixture.hypotheses
         ]
@@ -124,7 +124,7 @@ def test_noise_is_smoothed_on_a_curve_in_a_world_on_its_side(with_odometry):
     ]
     noisy = [pose @ rigid(translation=rng.normal(0, (0.5, 0.3, 0))) for pose in truth]
     step = invert(truth[0]) @ truth[1] if with_odometry else None
-    answers = follow([[Measurement(pose, COVARIANCE, np.zeros(1), 6)] for pose in noisy], step)
+    answers = follow([[Measurement(pose, COVARIANCE, np.zeros(1), 6, 6)] for pose in noisy], step)
     errors = [np.mean(list(map(distance, poses[20:], truth[20:]))) for poses in (answers, noisy)]
     assert errors[0] < (0.55 if with_odometry else 0.85) * errors[1]
 
@@ -133,7 +133,7 @@ def test_a_view_is_new_by_its_direction_and_by_distance_but_not_by_jitter():
     novelty, rng = Novelty(4.0), np.random.default_rng(0)
 
     def new(heading, position=(0, 0, 0)):
-        return novelty.count(rigid(translation=position), from_euler(yaw=heading), 1.0)
+        return novelty.count(rigid(translation=position), from_euler(yaw=heading), 1.0)[0]
 
     assert [new(heading) for heading in (0, 0, math.pi)] == [1, 0, 1]
     assert new(0.5) == pytest.approx(0.5, abs=0.1)

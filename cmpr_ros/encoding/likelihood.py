@@ -1,0 +1,83 @@
+"""What a model's matches are worth: the filter's parameters, which `export` fits."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from cmpr_ros.arrays import Array
+
+
+@dataclass(frozen=True)
+class Normal:
+    """How a pose's score is distributed."""
+
+    mean: float
+    sigma: float
+
+    def log_density(self, value: float) -> float:
+        """Up to a constant."""
+        return -(((value - self.mean) / self.sigma) ** 2) / 2 - math.log(self.sigma)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Fitted on places that the model was not trained on."""
+
+    weights: tuple[float, ...] = (1.0,)
+    """These turn a pose's statistics into its score. Before calibration, the first one is."""
+    right: Normal = Normal(1.0, 1.0)
+    look_alike: Normal = Normal(1.0, 1.0)
+    """At a wrong place that was picked for looking right in this direction."""
+    unrelated: Normal = Normal(1.0, 1.0)
+    """At one that was picked by another view."""
+    birth: float = -4.0
+    """The log-odds of a new hypothesis before its image counts, in a map of `keyframes`."""
+    keyframes: int = 1
+    view_length: float = 5.0
+    """Metres after which a camera's view is new evidence."""
+    error_length: float = 2.0
+    """Metres after which the error of its pose is a new one."""
+    lasting_share: float = 0.2
+    """The share of that error's variance that stays even then."""
+    offset: tuple[float, ...] = (0.0,) * 6
+    """The usual error of a fitted pose, along and about the view's axes. It is taken out."""
+    scales: tuple[float, ...] = (1.0,) * 6
+    """These turn the solver's standard deviations into those of the errors seen."""
+    narrowing: float = 0.0
+    """How much their log falls for each standard deviation of the score."""
+
+    def score(self, statistics: Array) -> float:
+        """Of a fitted pose."""
+        return float(statistics[: len(self.weights)] @ self.weights)
+
+    def ratio(self, score: float, wrong: Normal) -> float:
+        """The log of how much likelier a score is at the right place than at a wrong one."""
+        ours, theirs = self.right.sigma**-2, wrong.sigma**-2
+        if theirs > ours:  # Far below both, the wider would win again.
+            score = max(score, (theirs * wrong.mean - ours * self.right.mean) / (theirs - ours))
+        return self.right.log_density(score) - wrong.log_density(score)
+
+    def widening(self, score: float) -> float:
+        """The further factor on the standard deviations of a pose with a score."""
+        lead = (score - self.right.mean) / self.right.sigma
+        return math.exp(-self.narrowing * max(min(lead, 1.5), -3))
+
+
+def from_format_1(trust: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has the best look-alike's typical score, and the one that a fix needs.
+
+    The three distributions are placed between those as they lie for the shipped model.
+    """
+    typical = trust["typical"] - trust["bias"]
+    unit = trust["threshold"] - trust["typical"]
+    normals = {"right": (0.65, 0.5), "look_alike": (-0.25, 0.35), "unrelated": (-0.7, 0.35)}
+    return {
+        "weights": trust["weights"] or [1.0],
+        **{
+            name: {"mean": typical + mean * unit, "sigma": sigma * unit}
+            for name, (mean, sigma) in normals.items()
+        },
+        "birth": -1.5,
+        "keyframes": trust["keyframes"],
+        "scales": [trust["position_scale"]] * 3 + [trust["angle_scale"]] * 3,
+    }
