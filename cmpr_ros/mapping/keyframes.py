@@ -120,7 +120,8 @@ class KeyframePicker:
                 f"{recording.path}: no scan has a pose. Scans are stamped "
                 f"{time_range(stamps[0], stamps[-1])} and "
                 f"poses {time_range(poses.first, poses.last)}; stamp both by one clock (Ouster: "
-                "timestamp_mode TIME_FROM_ROS_TIME), raise --max-pose-gap, or use --odometry"
+                "timestamp_mode TIME_FROM_ROS_TIME; a pose file: seconds or nanoseconds), raise "
+                "--max-pose-gap, or use --odometry"
             )
 
     def remarks(self, scans: int) -> list[str]:

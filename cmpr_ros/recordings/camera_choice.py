@@ -1,9 +1,12 @@
 """Which of a bag's image topics are its cameras."""
 
+import itertools
 import logging
 import os
 import re
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
@@ -45,6 +48,7 @@ class _Choice:
     def __init__(self, bag: BagMessages, robot: Robot, up: Array) -> None:
         self._bag, self._robot, self._settings, self._up = bag, robot, robot.settings, up
         self._images = bag.topics.of_type(IMAGE, COMPRESSED_IMAGE)
+        self._infos = {topic: self._nearest_infos(topic) for topic in self._images}
 
     def cameras(self) -> list[CameraSource]:
         bag, given = self._bag, self._robot.calibration
@@ -56,6 +60,8 @@ class _Choice:
         groups: dict[tuple[str, float], list[str]] = {}
         for topic in sorted(topics, key=self._preference):
             groups.setdefault(self._viewpoint(topic), []).append(topic)
+        for group in groups.values():
+            self._warn_of_other_lenses(group)
         if len(groups) < 2:
             best = [group[0] for group in groups.values()]
             return [self._source(bag.topics.only(best, "camera", "--image-topic"), given)]
@@ -86,6 +92,19 @@ class _Choice:
             log.warning("camera %s is left out: %s", topic, fault)
         return sorted(mounted or [usable[0][0]], key=lambda source: source.topic)
 
+    def _warn_of_other_lenses(self, topics: list[str]) -> None:
+        """Drivers give every camera the same frame unless they are told otherwise."""
+        infos = [self._bag.first(info)[0] for t in topics for info in self._infos[t][:1]]
+        lenses = [optics_of(info) for info in infos]
+        if any(
+            a.size == b.size and not (np.allclose(a.k, b.k) or np.allclose(a.p, b.p))
+            for a, b in itertools.combinations(lenses, 2)
+        ):
+            log.warning(
+                "%s have one frame but different lenses, and only %s is used; give each camera a "
+                "frame of its own, or pick one with --image-topic", ", ".join(topics), topics[0],
+            )  # fmt: skip
+
     def _option_for_one(self, topics: list[str]) -> str:
         given = self._robot.calibration
         is_plain = any(given.of_camera(topic).cameras for topic in topics)
@@ -107,7 +126,7 @@ class _Choice:
         own = [t for t in self._images if self._viewpoint(t) == self._viewpoint(topic)]
         return (
             not given.of_camera(topic).cameras,
-            not (given.cameras or self._infos(topic)),
+            not (given.cameras or self._infos[topic]),
             not USUAL.search(topic),
             2 * counts[topic] <= max(counts[t] for t in own),
             bool(re.search("mono|gr[ae]y", topic)),
@@ -116,7 +135,7 @@ class _Choice:
 
     def _viewpoint(self, topic: str) -> tuple[str, float]:
         """A frame and a stereo baseline. Topics that share both show the same."""
-        infos = self._infos(topic)
+        infos = self._infos[topic]
         info = self._bag.first(infos[0])[0] if infos else None
         frame = self._frame(topic) or (frame_of(info) if info else "")
         namespace = topic.removesuffix("/compressed").rpartition("/")[0]
@@ -125,12 +144,12 @@ class _Choice:
     def _frame(self, topic: str) -> str:
         return frame_of(self._bag.first(topic)[0])
 
-    def _infos(self, topic: str) -> list[str]:
+    def _nearest_infos(self, topic: str) -> list[str]:
         """The CameraInfo topics nearest to an image's, but never those of another camera."""
 
         def claim(image: str, info: str) -> tuple[int, int, bool]:
             shared = os.path.commonpath([image, info]).rstrip("/").count("/")
-            return shared, -info.count("/"), self._frame(image) == self._frame(info)
+            return shared, -info.count("/"), self._frame(image) == self._frame(info) != ""
 
         free = [
             info
@@ -146,7 +165,7 @@ class _Choice:
             info = ""
         elif name := self._settings.camera_info_topic:
             info = topics.named(name, "--camera-info-topic", CAMERA_INFO)
-        elif infos := self._infos(topic):
+        elif infos := self._infos[topic]:
             info = topics.only(infos, "CameraInfo", "--camera-info-topic")
         else:
             raise InputError(

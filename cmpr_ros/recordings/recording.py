@@ -123,7 +123,7 @@ class Recording(ABC):
 
     def cameras(self) -> list[str]:
         """The names that its images' readings have."""
-        return [next(self.images()).camera]
+        return [reading.camera for reading in itertools.islice(self.images(), 1)]
 
     def images_of(self, camera: str) -> Iterator[Reading[Image]]:
         """The images of one of its cameras."""

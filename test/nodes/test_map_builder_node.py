@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.bags import recorded
+from support.stacks import clouds, link
 
 import cmpr_ros
+from cmpr_ros.geometry.transforms import from_euler
 from cmpr_ros.recordings.outgoing import odometry_message
 
 
@@ -26,6 +28,20 @@ def test_live_scans_give_the_map_of_build_map(robot, sample, tmp_path, source):
     live = cmpr_ros.Map(tmp_path / "live")
     assert live.manifest.codes == offline.manifest.codes
     np.testing.assert_allclose(live.positions, offline.positions)
+    node.stop()
+
+
+def test_a_tilted_lidar_with_scans_in_the_world_frame(robot, sample, tmp_path):
+    node = robot.start("map_builder_node", out=tmp_path / "live", base_frame="body")
+    body = sample.scan.base_from_lidar @ from_euler(pitch=0.44)
+    messages = link(sample, "camera_init", "body", lambda pose: pose @ body)
+    messages += clouds(sample, "camera_init", lambda pose: pose @ sample.scan.base_from_lidar)
+    for each in sorted(messages, key=lambda each: each.stamp):
+        robot.send(each)
+    robot.until(lambda: "keyframes" in node.output)
+    robot.until(lambda: "saved 6 keyframes" in robot.call("/cmpr_map_builder/save").message)
+    poses = list(map(cmpr_ros.Map(tmp_path / "live").pose, range(6)))
+    np.testing.assert_allclose(poses, sample.poses @ sample.scan.base_from_lidar, atol=0.02)
     node.stop()
 
 

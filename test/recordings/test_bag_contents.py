@@ -261,6 +261,15 @@ def test_pose_times_rounded_to_seconds_are_refused(sample, tmp_path, refusal):
     assert "the times have been rounded" in line
 
 
+def test_pose_times_in_milliseconds_are_refused_with_both_clocks(sample, tmp_path, refusal):
+    recorded(tmp_path / "b.db3", sample.messages("tf"))
+    rows = [[s // 10**6, *to_pose(p)] for s, p in zip(sample.stamps, sample.poses, strict=True)]
+    np.savetxt(tmp_path / "poses.txt", rows)
+    line = refusal("build_map", "--bag", tmp_path / "b.db3", "--poses", tmp_path / "poses.txt")
+    assert "poses 1700.0 to 1700.0 s (1970-01-01)" in line
+    assert "seconds or nanoseconds" in line
+
+
 def test_a_bad_pose_line_is_named(sample, tmp_path, refusal):
     recorded(tmp_path / "b.db3", sample.messages())
     (tmp_path / "poses.txt").write_text("1 0 0 0 0 0 0 1\n2 0 0 zero 0 0 0 1\n")

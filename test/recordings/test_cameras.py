@@ -100,7 +100,13 @@ def test_copies_and_computed_pictures_are_no_cameras(sample, rig, tmp_path, capl
     metres = image_message(sample.stamps[0], np.ones((4, 4), "f4"), "32FC1", "ranges")
     found = recorded(tmp_path / "b.db3", [*rig, *copies, Outgoing(sample.stamps[0], "z", metres)])
     assert found.cameras() == ["/back/image_raw", "/image"]
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
+
+
+def test_two_cameras_that_claim_one_frame_are_pointed_out(sample, tmp_path, caplog):
+    other = [replace(m, topic=m.topic.replace("a/", "b/")) for m in camera(sample, "a", fx=210.0)]
+    assert recorded(tmp_path / "b.db3", camera(sample, "a") + other).cameras() == ["/a/image_raw"]
+    assert "/a/image_raw, /b/image_raw have one frame but different lenses" in caplog.text
 
 
 def test_a_stereo_pair_in_one_frame_is_two_cameras(sample, tmp_path):
