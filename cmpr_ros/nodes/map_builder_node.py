@@ -131,7 +131,7 @@ class MapBuilderNode(Node):
     def _report(self) -> None:
         if silence := self._scans.silence():
             self.get_logger().warning(silence, throttle_duration_sec=10)
-        elif doubt := self._map.doubt():
+        if doubt := self._map.doubt():
             self.get_logger().error(f"the map cannot be saved: {doubt}", throttle_duration_sec=10)
         elif len(self._map):
             self.get_logger().info(

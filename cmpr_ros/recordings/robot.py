@@ -87,12 +87,12 @@ class Robot:
         is_fixed = all(self._is_fixed(frame_of(message), base) for message in messages)
         self.placement = find_placement(scans, self.origins(base), is_fixed)
         if self.placement and not self.placement.is_stated:
-            log.info(
-                "the clouds in '%s' are seen from %.1f, %.1f, %.1f m in '%s'",
+            self._say(
+                logging.INFO, "the clouds in '%s' are seen from %.1f, %.1f, %.1f m in '%s'",
                 frame_of(messages[0]), *self.placement.position, base,
             )  # fmt: skip
         if self.placement and self.placement.up is not UP:
-            log.info("up is %.2f, %.2f, %.2f in '%s'", *self.placement.up, base)
+            self._say(logging.INFO, "up is %.2f, %.2f, %.2f in '%s'", *self.placement.up, base)
 
     def scan(self, message: Message, base: str = "") -> Scan:
         """A PointCloud2 around its LiDAR, with its mount."""
@@ -152,6 +152,11 @@ class Robot:
             return None
         return steps[0] @ steps[1] @ steps[2]
 
+    def _say(self, level: int, form: str, *values: object) -> None:
+        if (line := form % values) not in self._said:
+            self._said.add(line)
+            log.log(level, line)
+
     def _is_fixed(self, frame: str, base: str) -> bool:
         return self.calibration.base_from_lidar is not None or frame in self.tree.rigid_body(base)
 
@@ -168,13 +173,9 @@ class Robot:
         if self.settings.rectification == "auto":
             # A file without a projection matrix describes the images as they are.
             rectified = bool(re.search(r"(?<![a-z])rect", topic) and (optics.p.any() or not given))
-            if (
-                not rectified
-                and (rectified := optics.only_fits_rectified())
-                and topic not in self._said
-            ):
-                self._said.add(topic)
-                log.warning(
+            if not rectified and (rectified := optics.only_fits_rectified()):
+                self._say(
+                    logging.WARNING,
                     "the raw lens of %s is that of a larger image, so its images are taken as "
                     "rectified; if they are not, give --rectification raw", topic,
                 )  # fmt: skip
