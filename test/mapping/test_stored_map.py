@@ -112,7 +112,7 @@ def test_a_damaged_model_is_refused(model, tmp_path, refusal):
     folder = shutil.copytree(model.folder, tmp_path / "model")
     (folder / "scan.weights").write_bytes(b"version https://git-lfs")
     assert "damaged or incomplete" in refusal("inspect", folder)
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
     assert "upgrade" in refusal("inspect", folder)
 
 

@@ -92,7 +92,7 @@ def video_bag(sample, path, encoder, described, skipped=0):
     av = pytest.importorskip("av")
     codec = av.CodecContext.create(encoder, "w")
     codec.width, codec.height, codec.pix_fmt, codec.gop_size = 512, 192, "yuv420p", 3
-    codec.options = {"x264-params": "scenecut=0:bframes=0", "x265-params": "log-level=0:bframes=0"}
+    codec.options = {f"{encoder.removeprefix('lib')}-params": "scenecut=0:bframes=0"}
     frames = [av.VideoFrame.from_ndarray(np.full((192, 512, 3), 40 * i, "u1")) for i in range(6)]
     packets = [
         np.frombuffer(bytes(p), "u1") for frame in [*frames, None] for p in codec.encode(frame)
