@@ -56,7 +56,7 @@ def build_map(
 def open_localizer(map: str | Path = DEFAULT_MAP, **options: Any) -> Localizer:
     """A localizer in a map. `prior` is 'X,Y,RADIUS', or those three numbers."""
     if not isinstance(prior := options.get("prior") or "", str):
-        prior = ",".join(map(str, astuple(prior) if isinstance(prior, Prior) else prior))
+        prior = ",".join(str(n) for n in (astuple(prior) if isinstance(prior, Prior) else prior))
     settings, model = split_settings(
         {"map": map, **options, "prior": prior}, "open_localizer", LocalizerSettings, ModelSettings
     )

@@ -30,6 +30,8 @@ class Likelihood:
     """At a wrong place that was picked for looking right in this direction."""
     unrelated: Normal = Normal(1.0, 1.0)
     """At one that was picked by another view."""
+    runner_up: float = 0.0
+    """The usual score of an image's second-best place, off the map."""
     birth: float = -4.0
     """The log-odds of a new hypothesis before its image counts, in a map of `keyframes`."""
     keyframes: int = 1
@@ -77,7 +79,8 @@ def from_format_1(trust: dict[str, Any]) -> dict[str, Any]:
             name: {"mean": typical + mean * unit, "sigma": sigma * unit}
             for name, (mean, sigma) in normals.items()
         },
-        "birth": -1.5,
+        "runner_up": typical - 0.35 * unit,
+        "birth": -3.0,
         "keyframes": trust["keyframes"],
         "scales": [trust["position_scale"]] * 3 + [trust["angle_scale"]] * 3,
     }

@@ -1,17 +1,17 @@
 """The robot's motion from image to image, by its odometry or else by what its cameras see.
 
-Each camera's own step is also a test of it: of whether it is frozen, or mounted as it is said to be.
+Each camera's own step also tests whether it is frozen, and mounted as it is said to be.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.trajectory import SECOND
-from cmpr_ros.geometry.transforms import invert
+from cmpr_ros.geometry.transforms import distance, invert
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.kalman import Step, to_vector
 from cmpr_ros.localization.projection import nudged
@@ -20,7 +20,8 @@ STILL = 0.1
 """Metres below which a step has no direction or scale."""
 BRAKING = 10.0
 """Metres a second squared."""
-SCALE_GATE, DIRECTION_GATE = 4.0, math.radians(45)
+VOTES = 3
+SCALE_GATE, DIRECTION_GATE = 4.0, math.radians(60)
 """A camera's step is a rough one. It may differ from the odometry's by this factor and angle."""
 
 
@@ -31,6 +32,8 @@ class Continuity(Enum):
     """The robot was seen to move from one to the other, so it has not been carried off."""
     CUT = auto()
     """The images have just stopped following on."""
+    PARTLY_CUT = auto()
+    """The same, while another camera's still do."""
     UNKNOWN = auto()
 
 
@@ -41,7 +44,18 @@ class _Camera:
     follows: bool = False
     is_cut: bool = False
     frozen: bool = False
-    wrong_way: int = 0
+    agreed: dict[str, int] = field(default_factory=dict)
+    """By each fault: the recent steps that spoke against it, less those that spoke for it."""
+
+    def vote(self, fault: str, is_seen: bool) -> None:
+        """A camera's step can be wrong by itself, so one outlier makes no fault."""
+        self.agreed[fault] = min(max(self.agreed.get(fault, 0) + 1 - 2 * is_seen, -VOTES), VOTES)
+
+    @property
+    def fault(self) -> str:
+        """Why its images must not be used."""
+        found = next((fault for fault, votes in self.agreed.items() if votes < 0), "")
+        return reasons.FROZEN if self.frozen else found
 
 
 @dataclass(frozen=True)
@@ -89,17 +103,15 @@ class EgoMotion:
         camera = self._cameras.setdefault(name, _Camera(stamp))
         own, seconds = (stamp - camera.stamp) / SECOND, (stamp - (self._stamp or stamp)) / SECOND
         reckoned = _between(camera.odom_from_body, odom_from_body)
-        fault = "" if seen is None else self._fault(camera, seen, reckoned, own, stamp)
-        fault = fault or reasons.DIRECTION * (camera.wrong_way > 1)
-        follows = seen is not None and not fault
+        follows = seen is not None and self._agrees(camera, seen, reckoned, own, stamp)
+        fault = camera.fault
         if seen is not None and follows and own:
             self._seen = (stamp, to_vector(seen) / own)
 
         if (moved := _between(self._odom_from_body, odom_from_body)) is not None:
-            doubted = seen is not None and reckoned is not None and fault == reasons.MOTION
-            step = Step(
-                seconds, moved, doubt=math.dist(seen[:3, 3], reckoned[:3, 3]) if doubted else 0
-            )  # type: ignore[index]
+            step = Step(seconds, moved)
+            if fault == reasons.MOTION and seen is not None and reckoned is not None:
+                step = Step(seconds, moved, doubt=distance(seen, reckoned))
         elif self._seen and own and abs(stamp - self._seen[0]) < own * SECOND:
             step = Step(seconds, nudged(np.eye(4), self._seen[1] * seconds), is_visual=True)
         else:
@@ -112,7 +124,7 @@ class EgoMotion:
             if c is not camera and abs(stamp - c.stamp) < SECOND
         )
         if camera.is_cut:
-            continuity = Continuity.CUT
+            continuity = Continuity.PARTLY_CUT if others else Continuity.CUT
         else:
             continuity = Continuity.FOLLOWS if follows or others else Continuity.UNKNOWN
         camera.is_cut &= bool(fault)  # It is told with the next image that is used.
@@ -120,9 +132,10 @@ class EgoMotion:
         self._stamp, self._odom_from_body = stamp, odom_from_body
         return Motion(step, own, continuity, fault)
 
-    def _fault(
+    def _agrees(
         self, camera: _Camera, seen: Array, reckoned: Array | None, seconds: float, stamp: int
-    ) -> str:
+    ) -> bool:
+        """Whether a camera's step is the expected one."""
         metres = math.hypot(*seen[:2, 3])
         if reckoned is not None:
             expected = math.hypot(*reckoned[:2, 3])
@@ -133,17 +146,15 @@ class EgoMotion:
             expected = 0.0
         is_still = np.abs(to_vector(seen)).max() < STILL / 20
         camera.frozen = bool(is_still and (camera.frozen or expected > STILL))
-        if camera.frozen:
-            return reasons.FROZEN
-        if reckoned is None:
-            return ""
-        if max(metres, expected) > SCALE_GATE * (min(metres, expected) + STILL / 2):
-            return reasons.MOTION
-        if min(metres, expected) > STILL:
-            wrong = seen[:2, 3] @ reckoned[:2, 3] < math.cos(DIRECTION_GATE) * metres * expected
-            camera.wrong_way = min(max(camera.wrong_way + (1 if wrong else -1), 0), 4)
-            return reasons.DIRECTION * bool(wrong)
-        return ""
+        if camera.frozen or reckoned is None:
+            return not camera.frozen
+        other_scale = max(metres, expected) > SCALE_GATE * (min(metres, expected) + STILL / 2)
+        camera.vote(reasons.MOTION, other_scale)
+        if other_scale or min(metres, expected) < STILL:
+            return not other_scale
+        other_way = seen[:2, 3] @ reckoned[:2, 3] < math.cos(DIRECTION_GATE) * metres * expected
+        camera.vote(reasons.DIRECTION, bool(other_way))
+        return not other_way
 
 
 def _between(before: Array | None, now: Array | None) -> Array | None:

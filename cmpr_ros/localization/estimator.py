@@ -132,7 +132,7 @@ class Estimator:
         if fault or best.latest is None:  # A camera that fails leaves the fix to the others.
             lasts = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
             return "" if lasts else fault or reasons.UNCONFIRMED
-        if view.continuity is not Continuity.FOLLOWS and best.latest.over_unrelated < 0:
+        if view.continuity is not Continuity.FOLLOWS and best.looks_lost:
             return reasons.UNCONFIRMED
         if has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1:
             return reasons.UNCHECKED

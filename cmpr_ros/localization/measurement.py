@@ -32,10 +32,8 @@ class Measurement:
     covariance: Array
     """6x6 over shifts along and turns about the view's axes."""
     statistics: Array
-    log_likelihood: float
-    """The log of how much likelier the image is here than at a look-alike."""
-    over_unrelated: float
-    """The same against a wrong place that was not picked for this view."""
+    score: float
+    """The model's `Likelihood` gives its density at right and at wrong places."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +147,5 @@ def _weighed(model: Model, pose: Array, covariance: Array, found: Array) -> Meas
     fitted = model.manifest.likelihood
     score = fitted.score(found)
     scale = np.multiply(fitted.scales, fitted.widening(score))
-    ratios = (fitted.ratio(score, wrong) for wrong in (fitted.look_alike, fitted.unrelated))
     pose = nudged(pose, np.array(fitted.offset))
-    return Measurement(pose, covariance * np.outer(scale, scale), found, *ratios)
+    return Measurement(pose, covariance * np.outer(scale, scale), found, score)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import OUTLIERS, PoseFilter, Step, adjoint
+from cmpr_ros.localization.look_alikes import LookAlikeLevel, runner_up
 from cmpr_ros.localization.measurement import Measurement, Observation, is_near
 from cmpr_ros.localization.novelty import Novelty
 from cmpr_ros.localization.pose_search import WINDOW
@@ -20,13 +21,14 @@ HYPOTHESES = 4
 FIX = math.log(99)
 """The log-odds of a fix: it holds 99% of the probability."""
 MEMORY = 6.0
-"""Views over which evidence beyond a fix's fades, since the robot may have been moved since."""
+"""Views over which evidence beyond twice a fix's fades, since the robot may have been moved since."""
 WORST = -4.0
 """A right place can look as bad as any, behind a lorry. So one view's log-likelihood is bounded."""
 RECENT = 3.0
 """Innovations that are averaged for their test."""
 GATE = 16.3
 """The chi-square of three degrees of freedom that one innovation in a thousand exceeds."""
+CUTS = (Continuity.CUT, Continuity.PARTLY_CUT)
 VAGUEST = 1.5
 """Metres of standard deviation beyond which a pose is no fix."""
 
@@ -42,6 +44,8 @@ class View:
     seconds: float
     """Since this camera's last image."""
     continuity: Continuity
+    level: float = 0.0
+    """By how much its camera's look-alikes score higher than usual."""
 
     def of_body(self, measurement: Measurement) -> tuple[Array, Array]:
         """A measurement as the robot's pose and covariance."""
@@ -62,10 +66,12 @@ class Hypothesis:
         self._of_map.count(self._reckoned, view.body_from_view, view.width)
         self.views, _ = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         """How many independent ones it rests on."""
-        self.log_odds = birth + favour + measurement.log_likelihood
+        self.log_odds = birth + favour + fitted.ratio(measurement.score - view.level, fitted.look_alike)
         self.favour = favour
         """The log of its prior over any other's. Unlike evidence, it does not fade."""
         self.latest: Measurement | None = measurement
+        self.looks_lost = False
+        """Whether the latest image is likelier at an unrelated place."""
         self.images, self.is_consistent = 1, True
         self._mean_innovation = np.zeros(3)
 
@@ -80,18 +86,21 @@ class Hypothesis:
         ratio = unrelated = WORST / 8
         if measurement:
             misfit = self._take_in(measurement, view, new, waited)
-            ratio = max(measurement.log_likelihood - misfit, WORST)
-            unrelated = max(measurement.over_unrelated - misfit, WORST)
+            ratio, unrelated = (
+                max(self._fitted.ratio(measurement.score - view.level, wrong) - misfit, WORST)
+                for wrong in (self._fitted.look_alike, self._fitted.unrelated)
+            )
+        self.looks_lost = unrelated < 0
         # A pose that sticks while the robot moves is judged by the same part of the map again.
         new_in_map, _ = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
-        if view.continuity is not Continuity.FOLLOWS:
+        if view.continuity in (Continuity.CUT, Continuity.UNKNOWN):
             self.log_odds, self.favour = min(self.log_odds, FIX + 1), 0.0
         if self.log_odds > FIX:  # Look-alikes are ruled out. It is wrong only if it has been lost.
             ratio = max(ratio, min(unrelated, 0))
         again = max((min(new, new_in_map) if ratio > 0 else new) - first, 0)
         # Looking wrong counts on the spot too, or a carried robot would keep its fix.
-        still = max((1 if view.continuity is Continuity.CUT else waited) - new, 0)
-        fading = (first + again) * max(self.log_odds - FIX, 0) / MEMORY
+        still = max((1 if view.continuity in CUTS else waited) - new, 0)
+        fading = (first + again) * max(self.log_odds - 2 * FIX, 0) / MEMORY
         self.log_odds += first * unrelated + again * ratio + still * min(unrelated, 0) - fading
         self.views, self.images = self.views + new, self.images + 1
 
@@ -119,6 +128,7 @@ class Mixture:
 
     def __init__(self, fitted: Likelihood, keyframes: int) -> None:
         self._fitted, self.hypotheses = fitted, list[Hypothesis]()
+        self._levels: dict[str, LookAlikeLevel] = {}
         # A larger map has more look-alikes.
         self._birth = fitted.birth - math.log(max(keyframes / fitted.keyframes, 1))
 
@@ -139,6 +149,10 @@ class Mixture:
 
         `favour` gives the log of a pose's prior over a uniform one.
         """
+        level = self._levels.setdefault(view.camera, LookAlikeLevel(self._fitted.runner_up))
+        if second := runner_up([*observation.predicted, *observation.new]):
+            level.add(second.score)
+        view = replace(view, level=level.offset)
         for hypothesis, measurement in zip(self.hypotheses, observation.predicted, strict=True):
             hypothesis.update(measurement, view)
         born = [

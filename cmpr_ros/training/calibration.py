@@ -20,6 +20,7 @@ from cmpr_ros.errors import InputError
 from cmpr_ros.geometry.transforms import distance, invert
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import PLANAR, Step, to_vector
+from cmpr_ros.localization.look_alikes import LookAlikeLevel, runner_up
 from cmpr_ros.localization.measurement import Measurement, Search, measure
 from cmpr_ros.localization.mixture import FIX, Mixture, View
 from cmpr_ros.localization.projection import nudged
@@ -34,7 +35,7 @@ MOST_SIMULATED = 800
 EARLIER = 12
 """Queries back to the one whose look-alike is an unrelated place."""
 STRETCH = 20.0
-FALSE_FIXES = 0.0005
+FALSE_FIXES = 0.002
 """The share of off-map stretches, of that many metres, that may end in a fix."""
 TAIL = 0.15
 """The share of them, the best-looking ones, from which that is extrapolated."""
@@ -51,6 +52,9 @@ class Trial:
     wrong: list[Measurement]
     unrelated: Measurement | None
     """At the look-alike of a query from elsewhere on the drive."""
+    on_map: list[Measurement | None]
+    off_map: list[Measurement | None]
+    """With `on_map`, all of the image's measurements."""
 
     @property
     def error(self) -> Array:
@@ -91,7 +95,7 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
         raise InputError(
             f"all frames lie within {OFF_MAP:g} m; calibration needs a longer recording"
         )
-    fitted = _with_errors(_with_ratio(trials, shares), trials, shares)
+    fitted = _with_errors(_with_densities(_weights(trials, shares), runs, shares), trials, shares)
     fitted = _with_correlation(
         fitted, [run for run, s in zip(runs, sequences, strict=True) if s.follows]
     )
@@ -123,11 +127,11 @@ def _trials(stored: Map, model: Model, sequence: Sequence) -> Iterator[Trial]:
         wrong = [m for m in (*off.predicted[: len(predicted)], *off.new[:1]) if m]
         followed, before = [m.map_from_view for m in wrong[-2:]], truth
         earlier.extend(followed[-1:])
-        yield Trial(truth, on_map.predicted[0], wrong, off.predicted[-1] if other else None)
+        yield Trial(truth, on_map.predicted[0], wrong, off.predicted[-1] if other else None, [*on_map.predicted, *on_map.new], [*wrong, *off.new])
 
 
-def _with_ratio(trials: list[Trial], shares: Array) -> Likelihood:
-    """Logistic regression makes one number of the statistics, and each class is Gaussian in it."""
+def _weights(trials: list[Trial], shares: Array) -> Likelihood:
+    """Logistic regression makes one score of the statistics."""
     rows = []
     for trial, share in zip(trials, shares, strict=True):
         if trial.right and trial.wrong:
@@ -144,22 +148,36 @@ def _with_ratio(trials: list[Trial], shares: Array) -> Likelihood:
     # Every statistic is in favour. A negative weight would only fit the quirks of a few drives.
     bounds = [(None, None), *[(0, None)] * len(mean)]
     p = optimize.minimize(loss, np.zeros(1 + len(mean)), bounds=bounds).x
-    weights = p[1:] / spread + 1e-9
+    return Likelihood(tuple((p[1:] / spread + 1e-9).tolist()))
 
-    def normal(values: Array, counts: Array) -> Normal:
-        scores = values @ weights
-        middle = float(np.average(scores, weights=counts))
-        return Normal(middle, math.sqrt(np.average((scores - middle) ** 2, weights=counts) + 1e-6))
 
-    right, look_alike = (normal(table[own, :-2], table[own, -1]) for own in (signs > 0, signs < 0))
-    others = [
-        (t.unrelated.statistics, share)
-        for t, share in zip(trials, shares, strict=True)
-        if t.unrelated
-    ]
-    unrelated = normal(*map(np.array, zip(*others, strict=True))) if others else look_alike
+def _with_densities(fitted: Likelihood, runs: list[list[Trial]], shares: Array) -> Likelihood:
+    """Each kind of place has a Gaussian score, once the look-alikes' level is taken from it."""
+
+    def second(found: list[Measurement | None]) -> list[float]:
+        best = runner_up(replace(m, score=fitted.score(m.statistics)) for m in found if m)
+        return [best.score] if best else []
+
+    seconds = [score for run in runs for trial in run for score in second(trial.off_map)]
+    usual, weights = float(np.median(seconds or [0])), iter(shares)
+    kinds: tuple[list[tuple[float, float]], ...] = ([], [], [])
+    for run in runs:
+        on_map, off_map = LookAlikeLevel(usual), LookAlikeLevel(usual)
+        for trial, share in zip(run, weights, strict=False):
+            for level, found in ((on_map, trial.on_map), (off_map, trial.off_map)):
+                for score in second(found):
+                    level.add(score)
+            groups = (([trial.right], on_map), (trial.wrong, off_map), ([trial.unrelated], off_map))
+            for kind, (group, level) in zip(kinds, groups, strict=True):
+                kind += [(fitted.score(m.statistics) - level.offset, share) for m in group if m]
+    right, look_alike, unrelated = (_normal(*np.transpose(kind or kinds[1])) for kind in kinds)
     right = replace(right, sigma=max(right.sigma, look_alike.sigma, unrelated.sigma))
-    return Likelihood(tuple(weights.tolist()), right, look_alike, unrelated)
+    return replace(fitted, right=right, look_alike=look_alike, unrelated=unrelated, runner_up=usual)
+
+
+def _normal(scores: Array, weights: Array) -> Normal:
+    mean = float(np.average(scores, weights=weights))
+    return Normal(mean, math.sqrt(np.average((scores - mean) ** 2, weights=weights) + 1e-6))
 
 
 def _with_errors(fitted: Likelihood, trials: list[Trial], shares: Array) -> Likelihood:
@@ -210,8 +228,9 @@ def _with_correlation(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood
     def misfit(p: Array) -> Array:
         return (p[0] + (1 - p[0]) * np.exp(-2 * apart / p[1]) - products) / np.sqrt(counts)
 
-    bounds = ((0.05, 2), (0.9, fitted.view_length))
-    lasting, length = optimize.least_squares(misfit, (0.3, 3), bounds=bounds).x
+    # Map and queries of one drive hide much of what lasts, so it has a floor.
+    bounds = ((0.3, 2), (0.9, fitted.view_length))
+    lasting, length = optimize.least_squares(misfit, (0.5, 3), bounds=bounds).x
     return replace(fitted, lasting_share=float(lasting), error_length=float(length))
 
 

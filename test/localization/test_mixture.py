@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from cmpr_ros.encoding.likelihood import Likelihood
+from cmpr_ros.encoding.likelihood import Likelihood, Normal
 from cmpr_ros.geometry.transforms import distance, from_euler, invert, rigid
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
@@ -14,13 +14,14 @@ from cmpr_ros.localization.measurement import Measurement, Observation
 from cmpr_ros.localization.mixture import Mixture, View
 from cmpr_ros.localization.novelty import Novelty
 
-FITTED = Likelihood(birth=-4.0, keyframes=100, view_length=4.0)
+FITTED = Likelihood(right=Normal(0.5, 1), look_alike=Normal(-0.5, 1), unrelated=Normal(-0.5, 1), birth=-4.0, keyframes=100, view_length=4.0)
+"""Under these, a score is its own log-likelihood ratio."""
 COVARIANCE = np.diag([0.5, 0.3, 0.2, 0.01, 0.01, 0.01]) ** 2
 AHEAD = rigid(translation=(1, 0, 0))
 
 
 def at(x, ratio, y=0.0):
-    return Measurement(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), ratio, ratio)
+    return Measurement(rigid(translation=(x, y, 0)), COVARIANCE, np.zeros(1), ratio)
 
 
 def follow(frames, steps=None, keyframes=100, cuts=()):
@@ -31,7 +32,7 @@ def follow(frames, steps=None, keyframes=100, cuts=()):
         predicted = [
             next(
                 (m for m in found if distance(m.map_from_view, h.filter.pose) < 4),
-                Measurement(h.filter.pose, COVARIANCE, np.zeros(1), -5, -5),
+                Measurement(h.filter.pose, COVARIANCE, np.zeros(1), -5),
             )
             for h in mixture.hypotheses
         ]
@@ -124,7 +125,7 @@ def test_noise_is_smoothed_on_a_curve_in_a_world_on_its_side(with_odometry):
     ]
     noisy = [pose @ rigid(translation=rng.normal(0, (0.5, 0.3, 0))) for pose in truth]
     step = invert(truth[0]) @ truth[1] if with_odometry else None
-    answers = follow([[Measurement(pose, COVARIANCE, np.zeros(1), 6, 6)] for pose in noisy], step)
+    answers = follow([[Measurement(pose, COVARIANCE, np.zeros(1), 6)] for pose in noisy], step)
     errors = [np.mean(list(map(distance, poses[20:], truth[20:]))) for poses in (answers, noisy)]
     assert errors[0] < (0.55 if with_odometry else 0.85) * errors[1]
 
