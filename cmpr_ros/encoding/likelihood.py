@@ -36,11 +36,9 @@ class Likelihood:
     """The log-odds of a new hypothesis before its image counts, in a map of `keyframes`."""
     keyframes: int = 1
     view_length: float = 5.0
-    """Metres after which a camera's view is new evidence."""
-    error_length: float = 2.0
-    """Metres after which the error of its pose is a new one."""
-    lasting_share: float = 0.2
-    """The share of that error's variance that stays even then."""
+    """Metres after which a camera's view is new evidence, with a new error."""
+    lasting_share: float = 0.3
+    """The share of the variance of a pose's error that stays even then."""
     offset: tuple[float, ...] = (0.0,) * 6
     """The usual error of a fitted pose, along and about the view's axes. It is taken out."""
     scales: tuple[float, ...] = (1.0,) * 6

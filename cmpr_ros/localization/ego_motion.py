@@ -113,7 +113,9 @@ class EgoMotion:
             if fault == reasons.MOTION and seen is not None and reckoned is not None:
                 step = Step(seconds, moved, doubt=distance(seen, reckoned))
         elif self._seen and own and abs(stamp - self._seen[0]) < own * SECOND:
-            step = Step(seconds, nudged(np.eye(4), self._seen[1] * seconds), is_visual=True)
+            # Few robots move sideways, so a camera that sees that has probably been misled.
+            parts = self._seen[1] * seconds
+            step = Step(seconds, nudged(np.eye(4), parts), is_visual=True, doubt=abs(parts[1]))
         else:
             step = Step(seconds)
 

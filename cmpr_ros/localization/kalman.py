@@ -19,7 +19,7 @@ ACCELERATION = np.array([3.0, 1.0, 0.6])
 """Their random walk in a second."""
 DRIFT = np.array([[0.05, 0.04, 0.05, 0.01, 0.01, 0.004], [0.3, 0.1, 0.05, 0.01, 0.01, 0.004]])
 """The pose's random walk over a metre, by odometry and by the camera's own steps."""
-SCALE_SIGMA, SCALE_DRIFT = np.array([0.15, 0.3]), np.array([0.005, 0.04])
+SCALE_SIGMA, SCALE_DRIFT = np.array([0.07, 0.3]), np.array([0.005, 0.04])
 """Of the factor on each of the two kinds of step: at first, and its random walk over a metre."""
 OUTLIERS = 4.0
 """Innovations follow Student's t with these degrees of freedom."""
@@ -34,7 +34,7 @@ class Step:
     """None where nothing has measured it."""
     is_visual: bool = False
     doubt: float = 0.0
-    """Metres by which odometry and camera disagree about it."""
+    """Metres by which it may be off, beyond the usual."""
 
 
 class PoseFilter:
@@ -106,7 +106,7 @@ class PoseFilter:
 
     def doubt_scales(self) -> None:
         """Learn them anew."""
-        self._covariance[SCALE:, SCALE:] += np.diag(SCALE_SIGMA**2)
+        self._covariance[SCALE:, SCALE:] += SCALE_SIGMA.max() ** 2 * np.eye(2)
 
     def _carry(self, transition: Array, noise: Array) -> None:
         self._covariance = transition @ self._covariance @ transition.T + noise

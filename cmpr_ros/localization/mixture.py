@@ -66,7 +66,9 @@ class Hypothesis:
         self._of_map.count(self._reckoned, view.body_from_view, view.width)
         self.views, _ = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         """How many independent ones it rests on."""
-        self.log_odds = birth + favour + fitted.ratio(measurement.score - view.level, fitted.look_alike)
+        self.log_odds = (
+            birth + favour + fitted.ratio(measurement.score - view.level, fitted.look_alike)
+        )
         self.favour = favour
         """The log of its prior over any other's. Unlike evidence, it does not fade."""
         self.latest: Measurement | None = measurement
@@ -93,7 +95,7 @@ class Hypothesis:
         self.looks_lost = unrelated < 0
         # A pose that sticks while the robot moves is judged by the same part of the map again.
         new_in_map, _ = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
-        if view.continuity in (Continuity.CUT, Continuity.UNKNOWN):
+        if view.continuity in (Continuity.CUT, Continuity.UNKNOWN) or not self.is_consistent:
             self.log_odds, self.favour = min(self.log_odds, FIX + 1), 0.0
         if self.log_odds > FIX:  # Look-alikes are ruled out. It is wrong only if it has been lost.
             ratio = max(ratio, min(unrelated, 0))
@@ -108,9 +110,8 @@ class Hypothesis:
         """Update the filter. Gives the log-likelihood that the innovation costs."""
         pose, covariance = view.of_body(measurement)
         innovation = self.filter.innovation(pose, covariance)
-        new_error = min(new * self._fitted.view_length / self._fitted.error_length, 1)
-        self._test(innovation, max(new_error, waited))
-        self.filter.update(pose, covariance, view.camera, new_error)
+        self._test(innovation, min(max(2 * new, waited), 1))
+        self.filter.update(pose, covariance, view.camera, new)
         square = max(float(innovation @ innovation), 3)
         return (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
 

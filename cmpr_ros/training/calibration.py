@@ -17,7 +17,7 @@ from cmpr_ros.encoding.likelihood import Likelihood, Normal
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
-from cmpr_ros.geometry.transforms import distance, invert
+from cmpr_ros.geometry.transforms import invert
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import PLANAR, Step, to_vector
 from cmpr_ros.localization.look_alikes import LookAlikeLevel, runner_up
@@ -95,10 +95,8 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
         raise InputError(
             f"all frames lie within {OFF_MAP:g} m; calibration needs a longer recording"
         )
-    fitted = _with_errors(_with_densities(_weights(trials, shares), runs, shares), trials, shares)
-    fitted = _with_correlation(
-        fitted, [run for run, s in zip(runs, sequences, strict=True) if s.follows]
-    )
+    fitted = _with_densities(_weights(trials, shares), runs, shares)
+    fitted = _with_errors(fitted, runs)
     model.manifest = replace(
         model.manifest, likelihood=replace(fitted, birth=NEVER, keyframes=len(stored))
     )
@@ -127,7 +125,14 @@ def _trials(stored: Map, model: Model, sequence: Sequence) -> Iterator[Trial]:
         wrong = [m for m in (*off.predicted[: len(predicted)], *off.new[:1]) if m]
         followed, before = [m.map_from_view for m in wrong[-2:]], truth
         earlier.extend(followed[-1:])
-        yield Trial(truth, on_map.predicted[0], wrong, off.predicted[-1] if other else None, [*on_map.predicted, *on_map.new], [*wrong, *off.new])
+        yield Trial(
+            truth,
+            on_map.predicted[0],
+            wrong,
+            off.predicted[-1] if other else None,
+            [*on_map.predicted, *on_map.new],
+            [*wrong, *off.new],
+        )
 
 
 def _weights(trials: list[Trial], shares: Array) -> Likelihood:
@@ -180,58 +185,36 @@ def _normal(scores: Array, weights: Array) -> Normal:
     return Normal(mean, math.sqrt(np.average((scores - mean) ** 2, weights=weights) + 1e-6))
 
 
-def _with_errors(fitted: Likelihood, trials: list[Trial], shares: Array) -> Likelihood:
-    """The usual error, and the spread about it that makes the rest likeliest."""
-    found = [(t, t.right, share) for t, share in zip(trials, shares, strict=True) if t.right]
-    errors, weights = np.array([t.error for t, _, _ in found]), [share for _, _, share in found]
-    offset = np.quantile(
-        np.repeat(errors, np.ceil(weights / np.min(weights)).astype(int), 0), 0.5, axis=0
-    )
-    squares = (errors - offset) ** 2 / [m.covariance.diagonal() for _, m, _ in found]
-    scores = np.array([fitted.score(m.statistics) for _, m, _ in found])
+def _with_errors(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood:
+    """The usual error, a spread that holds 95% of the rest in most sequences, and what lasts."""
+    found = [kept for run in runs if (kept := [(t.right, t.error) for t in run if t.right])]
+    errors = [np.array([error for _, error in run]) for run in found]
+    offset = np.median([np.median(each, axis=0) for each in errors], axis=0)
+    sigmas = [np.sqrt([m.covariance.diagonal() for m, _ in run]) for run in found]
+    scores = [[fitted.score(m.statistics) for m, _ in run] for run in found]
 
-    def scales(narrowing: float) -> tuple[Array, Array]:
-        widening = np.array(
-            [replace(fitted, narrowing=narrowing).widening(each) for each in scores]
-        )
-        return np.sqrt(np.average(squares / widening[:, None] ** 2, 0, weights)) + 1e-3, widening
+    def sized(narrowing: float) -> tuple[Array, list[Array], Array]:
+        widen = np.vectorize(replace(fitted, narrowing=narrowing).widening)
+        widenings = [widen(own)[:, None] for own in scores]
+        sizes = [(e - offset) / s / w for e, s, w in zip(errors, sigmas, widenings, strict=True)]
+        scales = np.quantile([np.quantile(abs(each), 0.95, axis=0) for each in sizes], 0.9, axis=0)
+        return scales / 1.96 + 1e-3, sizes, np.concatenate(widenings)
 
     def loss(narrowing: float) -> float:
-        scale, widening = scales(narrowing)
-        return float(np.log(scale).mean() + np.average(np.log(widening), weights=weights))
+        scales, _, widenings = sized(narrowing)
+        return float(np.log(scales[PLANAR]).mean() + np.log(widenings).mean())
 
     narrowing = float(optimize.minimize_scalar(loss, bounds=(0, 1)).x)
+    scales, sizes, _ = sized(narrowing)
+    lasting = np.mean([(s.mean(axis=0) ** 2 / (s**2).mean(axis=0))[PLANAR] for s in sizes])
     return replace(
         fitted,
         offset=tuple(offset.tolist()),
-        scales=tuple(scales(narrowing)[0].tolist()),
+        scales=tuple(scales.tolist()),
         narrowing=narrowing,
+        # Map and queries of one drive hide much of what lasts.
+        lasting_share=max(float(lasting), fitted.lasting_share),
     )
-
-
-def _with_correlation(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood:
-    """Errors on the ground have a part that lasts, and one that fades as the robot moves."""
-    pairs = []
-    for run in runs:
-        if len(found := [trial for trial in run if trial.right]) > 10:
-            errors = np.array([(trial.error - fitted.offset)[PLANAR] for trial in found])
-            errors /= np.sqrt((errors**2).mean(axis=0)) + 1e-9
-            pairs += [
-                (distance(found[i].truth, found[j].truth), errors[i] @ errors[j] / 3, len(found))
-                for i in range(len(found))
-                for j in range(i + 1, min(i + 10, len(found)))
-            ]
-    if not pairs:
-        return fitted
-    apart, products, counts = np.transpose(pairs)
-
-    def misfit(p: Array) -> Array:
-        return (p[0] + (1 - p[0]) * np.exp(-2 * apart / p[1]) - products) / np.sqrt(counts)
-
-    # Map and queries of one drive hide much of what lasts, so it has a floor.
-    bounds = ((0.3, 2), (0.9, fitted.view_length))
-    lasting, length = optimize.least_squares(misfit, (0.5, 3), bounds=bounds).x
-    return replace(fitted, lasting_share=float(lasting), error_length=float(length))
 
 
 def _wrong_evidence(stored: Map, model: Model, sequence: Sequence) -> Iterator[float]:

@@ -14,7 +14,14 @@ from cmpr_ros.localization.measurement import Measurement, Observation
 from cmpr_ros.localization.mixture import Mixture, View
 from cmpr_ros.localization.novelty import Novelty
 
-FITTED = Likelihood(right=Normal(0.5, 1), look_alike=Normal(-0.5, 1), unrelated=Normal(-0.5, 1), birth=-4.0, keyframes=100, view_length=4.0)
+FITTED = Likelihood(
+    right=Normal(0.5, 1),
+    look_alike=Normal(-0.5, 1),
+    unrelated=Normal(-0.5, 1),
+    birth=-4.0,
+    keyframes=100,
+    view_length=4.0,
+)
 """Under these, a score is its own log-likelihood ratio."""
 COVARIANCE = np.diag([0.5, 0.3, 0.2, 0.01, 0.01, 0.01]) ** 2
 AHEAD = rigid(translation=(1, 0, 0))
