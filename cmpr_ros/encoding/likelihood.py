@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from cmpr_ros.arrays import Array
 
 
@@ -42,7 +44,8 @@ class Likelihood:
     offset: tuple[float, ...] = (0.0,) * 6
     """The usual error of a fitted pose, along and about the view's axes. It is taken out."""
     scales: tuple[float, ...] = (1.0,) * 6
-    """These turn the solver's standard deviations into those of the errors seen."""
+    power: float = 1.0
+    """The errors seen are `scales` times the solver's standard deviations to this power."""
     narrowing: float = 0.0
     """How much their log falls for each standard deviation of the score."""
 
@@ -57,10 +60,10 @@ class Likelihood:
             score = max(score, (theirs * wrong.mean - ours * self.right.mean) / (theirs - ours))
         return self.right.log_density(score) - wrong.log_density(score)
 
-    def widening(self, score: float) -> float:
-        """The further factor on the standard deviations of a pose with a score."""
-        lead = (score - self.right.mean) / self.right.sigma
-        return math.exp(-self.narrowing * max(min(lead, 1.5), -3))
+    def sigmas(self, solver: Array, score: Array | float) -> Array:
+        """A pose's six standard deviations, from the solver's."""
+        lead = np.clip((score - self.right.mean) / self.right.sigma, -3, 1.5)
+        return np.multiply(self.scales, solver**self.power) * np.exp(-self.narrowing * lead)
 
 
 def from_format_1(trust: dict[str, Any]) -> dict[str, Any]:

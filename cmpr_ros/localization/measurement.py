@@ -146,6 +146,7 @@ def _of_keyframes(stored: Map, model: Model, matches: list[Match], search: Searc
 def _weighed(model: Model, pose: Array, covariance: Array, found: Array) -> Measurement:
     fitted = model.manifest.likelihood
     score = fitted.score(found)
-    scale = np.multiply(fitted.scales, fitted.widening(score))
+    solver = np.sqrt(covariance.diagonal())
+    scale = fitted.sigmas(solver, score) / solver
     pose = nudged(pose, np.array(fitted.offset))
     return Measurement(pose, covariance * np.outer(scale, scale), found, score)

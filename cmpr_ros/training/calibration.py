@@ -191,27 +191,26 @@ def _with_errors(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood:
     errors = [np.array([error for _, error in run]) for run in found]
     offset = np.median([np.median(each, axis=0) for each in errors], axis=0)
     sigmas = [np.sqrt([m.covariance.diagonal() for m, _ in run]) for run in found]
-    scores = [[fitted.score(m.statistics) for m, _ in run] for run in found]
+    scores = [np.array([[fitted.score(m.statistics)] for m, _ in run]) for run in found]
 
-    def sized(narrowing: float) -> tuple[Array, list[Array], Array]:
-        widen = np.vectorize(replace(fitted, narrowing=narrowing).widening)
-        widenings = [widen(own)[:, None] for own in scores]
-        sizes = [(e - offset) / s / w for e, s, w in zip(errors, sigmas, widenings, strict=True)]
+    def sized(p: Array) -> tuple[Array, list[Array], float]:
+        tried = replace(fitted, narrowing=p[0], power=p[1])
+        stated = list(map(tried.sigmas, sigmas, scores))
+        sizes = [(error - offset) / sigma for error, sigma in zip(errors, stated, strict=True)]
         scales = np.quantile([np.quantile(abs(each), 0.95, axis=0) for each in sizes], 0.9, axis=0)
-        return scales / 1.96 + 1e-3, sizes, np.concatenate(widenings)
+        scales = scales / 1.96 + 1e-6
+        return scales, sizes, np.mean([np.log(scales * each)[:, PLANAR].mean() for each in stated])
 
-    def loss(narrowing: float) -> float:
-        scales, _, widenings = sized(narrowing)
-        return float(np.log(scales[PLANAR]).mean() + np.log(widenings).mean())
-
-    narrowing = float(optimize.minimize_scalar(loss, bounds=(0, 1)).x)
-    scales, sizes, _ = sized(narrowing)
+    bounds = ((0, 1), (0.3, 1))
+    best = optimize.minimize(lambda p: sized(p)[2], (0.3, 0.7), method="Nelder-Mead", bounds=bounds).x
+    scales, sizes, _ = sized(best)
     lasting = np.mean([(s.mean(axis=0) ** 2 / (s**2).mean(axis=0))[PLANAR] for s in sizes])
     return replace(
         fitted,
         offset=tuple(offset.tolist()),
         scales=tuple(scales.tolist()),
-        narrowing=narrowing,
+        narrowing=float(best[0]),
+        power=float(best[1]),
         # Map and queries of one drive hide much of what lasts.
         lasting_share=max(float(lasting), fitted.lasting_share),
     )
