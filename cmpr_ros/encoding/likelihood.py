@@ -73,15 +73,15 @@ def from_format_1(trust: dict[str, Any]) -> dict[str, Any]:
     """
     typical = trust["typical"] - trust["bias"]
     unit = trust["threshold"] - trust["typical"]
-    normals = {"right": (0.65, 0.5), "look_alike": (-0.25, 0.35), "unrelated": (-0.7, 0.35)}
+    normals = {"right": (0.72, 0.5), "look_alike": (-0.05, 0.35), "unrelated": (-0.65, 0.42)}
     return {
         "weights": trust["weights"] or [1.0],
         **{
             name: {"mean": typical + mean * unit, "sigma": sigma * unit}
             for name, (mean, sigma) in normals.items()
         },
-        "runner_up": typical - 0.35 * unit,
-        "birth": -3.0,
+        "runner_up": typical - 0.07 * unit,
+        "birth": -1.5,
         "keyframes": trust["keyframes"],
         "scales": [trust["position_scale"]] * 3 + [trust["angle_scale"]] * 3,
     }

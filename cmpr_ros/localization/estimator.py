@@ -17,7 +17,7 @@ from cmpr_ros.localization.ego_motion import Continuity, EgoMotion, Motion
 from cmpr_ros.localization.fitting import KEYFRAME_REACH
 from cmpr_ros.localization.lens_check import LensCheck
 from cmpr_ros.localization.measurement import Observation, Search, measure
-from cmpr_ros.localization.mixture import Mixture, View
+from cmpr_ros.localization.mixture import VAGUEST, Mixture, View
 from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.results import Candidate, Result
 from cmpr_ros.localization.retrieval import Match
@@ -33,12 +33,14 @@ class Estimator:
     """The filter's frame, the body, is the robot's, levelled."""
 
     def __init__(self, stored: Map, model: Model, top_k: int, prior: Prior | None) -> None:
-        self._map, self._model, self._top_k, self._prior = stored, model, top_k, prior
+        self._map, self._model, self._top_k, self.prior = stored, model, top_k, prior
         self._mixture, self._motion = Mixture(model.manifest.likelihood, len(stored)), EgoMotion()
         self._steps: dict[str, VisualOdometry] = defaultdict(
             lambda: VisualOdometry(model.manifest.camera)
         )
         self._lenses: dict[str, LensCheck] = defaultdict(LensCheck)
+        # The papers' models can say no more than which keyframe is the nearest.
+        self._vaguest = VAGUEST if model.manifest.method == "default" else math.inf
         self._confirmed: dict[str, int] = {}
         """When each camera last bore a fix out."""
 
@@ -105,8 +107,8 @@ class Estimator:
             self._steps.pop(name, None)
         motion = self._motion.advance(name, stamp, odom_from_body, seen)
         self._mixture.predict(motion.step)
-        if self._prior and motion.step.before_from_now is not None:
-            self._prior = self._prior.widened(math.hypot(*motion.step.before_from_now[:3, 3]))
+        if self.prior and motion.step.before_from_now is not None:
+            self.prior = self.prior.widened(math.hypot(*motion.step.before_from_now[:3, 3]))
         return motion
 
     def _measure(
@@ -114,20 +116,20 @@ class Estimator:
     ) -> Observation:
         predicted = [h.filter.pose @ body_from_view for h in self._mixture.hypotheses]
         favoured = (
-            [i for i in self._prior.keyframes(self._map) if i not in exclude] if self._prior else []
+            [i for i in self.prior.keyframes(self._map) if i not in exclude] if self.prior else []
         )
-        places = 1 if self._confirmed else max(4 - len(predicted), 2)
+        places = 2 if self._confirmed else max(5 - len(predicted), 3)
         search = Search(predicted, 0 if unused else places, favoured, exclude)
         return measure(self._map, self._model, code, search, self._top_k)
 
     def _favour(self, map_from_body: Array) -> float:
         keyframes = max(len(self._map), self._model.manifest.likelihood.keyframes)
-        return self._prior.favour(self._map, map_from_body, keyframes) if self._prior else 0.0
+        return self.prior.favour(self._map, map_from_body, keyframes) if self.prior else 0.0
 
     def _verdict(self, view: View, stamp: int, fault: str, has_odometry: bool) -> str:
         """Why there is no fix after an image, if there is none."""
         self._confirmed.pop(view.camera, None)
-        if (doubt := self._mixture.doubt()) or (best := self._mixture.best) is None:
+        if (doubt := self._mixture.doubt(self._vaguest)) or (best := self._mixture.best) is None:
             return fault or doubt
         if fault or best.latest is None:  # A camera that fails leaves the fix to the others.
             lasts = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
@@ -136,7 +138,7 @@ class Estimator:
             return reasons.UNCONFIRMED
         if has_odometry and best.images == 1 and not view.seconds and len(self._steps) == 1:
             return reasons.UNCHECKED
-        self._confirmed[view.camera], self._prior = stamp, None
+        self._confirmed[view.camera], self.prior = stamp, None
         return ""
 
     def _lens_fault(self, camera: str, observation: Observation) -> str:

@@ -84,7 +84,7 @@ class Localizer:
         key = camera.name if camera.base_from_camera is None else None
         known = self._estimators.get(key)
         if known is None or self.single or known.is_restart(camera.name, stamp):
-            prior = self._prior if known is None or self.single else None
+            prior = self._prior if known is None or self.single else known.prior
             known = self._estimators[key] = Estimator(self.map, self.model, self.top_k, prior)
         return known
 

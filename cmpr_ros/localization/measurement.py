@@ -80,7 +80,7 @@ def measure(
         if len(new) == search.new_places:
             break
         # A prediction can slide along a street unnoticed, so the best matches get fits near one.
-        guess, apart = match.map_from_view(stored), WINDOW if rank < 2 else ONE_PLACE
+        guess, apart = match.map_from_view(stored), WINDOW / 2 if rank < 2 else ONE_PLACE
         if not any(is_near(guess, pose, apart) for pose in tried) and (fit := fitter.fit(guess)):
             tried += [guess, fit.map_from_view]
             new.append(fit)

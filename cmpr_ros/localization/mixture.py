@@ -16,6 +16,7 @@ from cmpr_ros.localization.look_alikes import LookAlikeLevel, runner_up
 from cmpr_ros.localization.measurement import Measurement, Observation, is_near
 from cmpr_ros.localization.novelty import Novelty
 from cmpr_ros.localization.pose_search import WINDOW
+from cmpr_ros.localization.similarity import ONE_PLACE
 
 HYPOTHESES = 4
 FIX = math.log(99)
@@ -25,11 +26,11 @@ MEMORY = 6.0
 WORST = -4.0
 """A right place can look as bad as any, behind a lorry. So one view's log-likelihood is bounded."""
 RECENT = 3.0
-"""Innovations that are averaged for their test."""
+"""Innovations or scores that are averaged for a test."""
 GATE = 16.3
 """The chi-square of three degrees of freedom that one innovation in a thousand exceeds."""
 CUTS = (Continuity.CUT, Continuity.PARTLY_CUT)
-VAGUEST = 1.5
+VAGUEST = 2.0
 """Metres of standard deviation beyond which a pose is no fix."""
 
 
@@ -72,10 +73,12 @@ class Hypothesis:
         self.favour = favour
         """The log of its prior over any other's. Unlike evidence, it does not fade."""
         self.latest: Measurement | None = measurement
-        self.looks_lost = False
+        self.has_been_fix = self.looks_lost = False
         """Whether the latest image is likelier at an unrelated place."""
         self.images, self.is_consistent = 1, True
         self._mean_innovation = np.zeros(3)
+        self.lead = 0.0
+        """By how much its recent scores beat those of the best hypothesis."""
 
     def predict(self, step: Step) -> None:
         """Move on."""
@@ -96,15 +99,21 @@ class Hypothesis:
         # A pose that sticks while the robot moves is judged by the same part of the map again.
         new_in_map, _ = self._of_map.count(self.filter.pose, view.body_from_view, view.width)
         if view.continuity in (Continuity.CUT, Continuity.UNKNOWN) or not self.is_consistent:
-            self.log_odds, self.favour = min(self.log_odds, FIX + 1), 0.0
+            self.reopen()
         if self.log_odds > FIX:  # Look-alikes are ruled out. It is wrong only if it has been lost.
             ratio = max(ratio, min(unrelated, 0))
         again = max((min(new, new_in_map) if ratio > 0 else new) - first, 0)
-        # Looking wrong counts on the spot too, or a carried robot would keep its fix.
+        # Looking clearly wrong counts on the spot too, or a carried robot would keep its fix.
         still = max((1 if view.continuity in CUTS else waited) - new, 0)
         fading = (first + again) * max(self.log_odds - 2 * FIX, 0) / MEMORY
-        self.log_odds += first * unrelated + again * ratio + still * min(unrelated, 0) - fading
+        self.log_odds += (
+            first * unrelated + again * ratio + still * min(unrelated - WORST / 2, 0) - fading
+        )
         self.views, self.images = self.views + new, self.images + 1
+
+    def reopen(self) -> None:
+        """Let go of old evidence, so that the next images decide."""
+        self.log_odds, self.favour, self.has_been_fix = min(self.log_odds, FIX + 1), 0.0, False
 
     def _take_in(self, measurement: Measurement, view: View, new: float, waited: float) -> float:
         """Update the filter. Gives the log-likelihood that the innovation costs."""
@@ -155,7 +164,12 @@ class Mixture:
             level.add(second.score)
         view = replace(view, level=level.offset)
         for hypothesis, measurement in zip(self.hypotheses, observation.predicted, strict=True):
-            hypothesis.update(measurement, view)
+            # A fit that starts from the prediction can stop at a lesser peak beside the true one.
+            pose = hypothesis.filter.pose @ view.body_from_view
+            near = [m for m in observation.new if is_near(m.map_from_view, pose, 1.5 * WINDOW)]
+            options = [*filter(None, [measurement]), *near]
+            hypothesis.update(max(options, key=lambda m: m.score, default=None), view)
+        self._compare_along_the_street()
         born = [
             Hypothesis(m, view, self._birth, favour(view.of_body(m)[0]), self._fitted)
             for m in (*observation.new, *observation.predicted)
@@ -178,21 +192,41 @@ class Mixture:
         floor = max(floor, self._birth + 1) if kept and kept[0].log_odds > FIX else floor
         self.hypotheses = [h for h in kept if h.log_odds >= floor][:HYPOTHESES]
 
-    def doubt(self) -> str:
+    def doubt(self, vaguest: float = VAGUEST) -> str:
         """Why the best hypothesis is no fix, if it is none."""
         if (best := self.best) is None or best.log_odds < FIX:
             return reasons.NO_MATCH
         # Ordinary look-alikes are what "not on the map" stands for, and do not count twice.
         others = [h for h in self.hypotheses[1:] if h.log_odds > FIX / 2]
+        if best.has_been_fix:  # One image does not outweigh all that a fix rests on.
+            others = [h for h in others if h.images > 1]
         if others and np.logaddexp.reduce([*map(self._weight, others)]) > self._weight(best) - FIX:
+            return reasons.AMBIGUOUS
+        if any(map(self._overtakes, self.hypotheses[1:])):
             return reasons.AMBIGUOUS
         if not best.is_consistent:
             return reasons.INCONSISTENT
-        if np.linalg.eigvalsh(self.covariance()[:2, :2])[-1] > VAGUEST**2:
+        if np.linalg.eigvalsh(self.covariance()[:2, :2])[-1] > vaguest**2:
             return reasons.VAGUE
+        best.has_been_fix = True
         if best.views > MEMORY:  # It has been the only one for long, so a later twin is no match.
             best.favour = max(best.favour, FIX + 2)
         return ""
+
+    def _compare_along_the_street(self) -> None:
+        """Old evidence speaks for a street. Only recent images tell where on it the robot is."""
+        if (best := self.best) is None:
+            return
+        best.lead = 0.0
+        for each in self.hypotheses[1:]:
+            if each.latest and best.latest:
+                each.lead += (each.latest.score - best.latest.score - each.lead) / RECENT
+        if any(map(self._overtakes, self.hypotheses[1:])):
+            best.reopen()
+
+    def _overtakes(self, other: Hypothesis) -> bool:
+        near = is_near(other.filter.pose, self.hypotheses[0].filter.pose, ONE_PLACE)
+        return near and other.lead > 0 and other.latest is not None
 
     def covariance(self) -> Array:
         """Of the best hypothesis, in the robot's axes."""

@@ -25,11 +25,11 @@ from cmpr_ros.mapping.packing import (
 from cmpr_ros.mapping.records import Journal
 from cmpr_ros.mapping.stored_map import TABLE, Map
 from cmpr_ros.mapping.workspace import Workspace
+from cmpr_ros.views.scan_view import neighbours_among
 
 MAX_KEYFRAMES = 500_000
 LOOKAHEAD = 2
 """The most keyframes on each side that any model joins with one."""
-JOINED_WITHIN = 8.0
 GPU_BATCH = 8
 
 
@@ -164,15 +164,17 @@ class MapBuilder:
         return [pack_code(code) for code in codes]
 
     def _surroundings(self, i: int) -> Surroundings:
-        cloud, neighbours = unpack_cloud(self._scans[i]), []
+        cloud, here = unpack_cloud(self._scans[i]), self._pose(i)
         reach = self._model.neighbours_wanted(cloud)
-        for j in range(max(i - reach, 0), min(i + reach + 1, len(self.places))):
-            same_drive = self.places[j]["drive"] == self.places[i]["drive"]
-            if j != i and same_drive and distance(self._pose(i), self._pose(j)) < JOINED_WITHIN:
-                neighbours.append(
-                    unpack_cloud(self._scans[j]).moved(invert(self._pose(i)) @ self._pose(j))
-                )
-        return cloud, neighbours
+        apart = {
+            j: distance(here, self._pose(j))
+            for j in range(max(i - reach, 0), min(i + reach + 1, len(self.places)))
+            if j != i and self.places[j]["drive"] == self.places[i]["drive"]
+        }
+        return cloud, [
+            unpack_cloud(self._scans[j]).moved(invert(here) @ self._pose(j))
+            for j in neighbours_among(apart, reach)
+        ]
 
     def _summary(self, i: int) -> Array:
         return unpack_code(self._codes[i]).summary

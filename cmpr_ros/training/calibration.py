@@ -12,8 +12,8 @@ import numpy as np
 from scipy import optimize, special
 
 from cmpr_ros.arrays import Array
-from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.encoding.likelihood import Likelihood, Normal
+from cmpr_ros.encoding.loading import load_model
 from cmpr_ros.encoding.model import Model
 from cmpr_ros.encoding.settings import ModelSettings
 from cmpr_ros.errors import InputError
@@ -202,7 +202,9 @@ def _with_errors(fitted: Likelihood, runs: list[list[Trial]]) -> Likelihood:
         return scales, sizes, np.mean([np.log(scales * each)[:, PLANAR].mean() for each in stated])
 
     bounds = ((0, 1), (0.3, 1))
-    best = optimize.minimize(lambda p: sized(p)[2], (0.3, 0.7), method="Nelder-Mead", bounds=bounds).x
+    best = optimize.minimize(
+        lambda p: sized(p)[2], (0.3, 0.7), method="Nelder-Mead", bounds=bounds
+    ).x
     scales, sizes, _ = sized(best)
     lasting = np.mean([(s.mean(axis=0) ** 2 / (s**2).mean(axis=0))[PLANAR] for s in sizes])
     return replace(
@@ -235,6 +237,6 @@ def _wrong_evidence(stored: Map, model: Model, sequence: Sequence) -> Iterator[f
 
 
 def _update(mixture: Mixture, stored: Map, model: Model, query: Query) -> None:
-    search = Search([h.filter.pose for h in mixture.hypotheses], 2, (), query.near)
+    search = Search([h.filter.pose for h in mixture.hypotheses], 3, (), query.near)
     view = View("", np.eye(4), query.width, 0.2, Continuity.FOLLOWS)
     mixture.update(measure(stored, model, query.code, search), view, lambda _: 0.0)

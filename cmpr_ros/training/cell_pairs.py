@@ -132,8 +132,7 @@ class CellPairs:
         contrast = float(rng.choice([0, 1], p=[0.25, 0.75])) if vary else 1.0
         members = [source]
         if (thinned or store.sparse[source]) and rng.random() < 0.6:
-            others = [j for j in store.around(source, 7) if j != i]
-            members += rng.permutation(others)[:2].tolist()
+            members += store.neighbours(source, 1, without=i)
 
         def prepared(j: int) -> Cloud:
             cloud = frame.cloud if j == i else store[j].cloud

@@ -20,6 +20,7 @@ from cmpr_ros.recordings.recording import Reading, Recording
 from cmpr_ros.views.camera import ViewCamera
 from cmpr_ros.views.cloud import STEP, Cloud, base_from_cloud, to_cloud
 from cmpr_ros.views.image_view import base_from_view, shrink
+from cmpr_ros.views.scan_view import JOINED_WITHIN, neighbours_among
 
 UNPOSED_SPACING = 4.0
 """Metres assumed between consecutive scans without poses, which may well show one spot."""
@@ -149,6 +150,15 @@ class FrameStore:
         """The other posed frames within a distance of a frame."""
         found = self._tree.query_ball_point(self.places[i], radius, return_sorted=True)
         return [j for j in found if j != i] if self.posed[i] else []
+
+    def neighbours(self, i: int, each_side: int, without: int = -1) -> list[int]:
+        """The frames whose scans a map would join with this one's."""
+        apart = {
+            j: float(np.linalg.norm(self.places[j] - self.places[i]))
+            for j in self.around(i, JOINED_WITHIN)
+            if self.drive[j] == self.drive[i] and j != without
+        }
+        return neighbours_among(apart, each_side)
 
     def crowding(self, frames: Array, radius: float) -> Array:
         """How many frames lie within a distance of each of these, itself included."""

@@ -67,8 +67,7 @@ class MinedPairs:
                 viewer(Image(frame.pixels, Camera(frame.lens, frame.cloud_from_camera)))
             )
             view_from_map = invert(store.map_from_view(i))
-            near = [j for j in store.around(i, JOINED_WITHIN) if store.drive[j] == store.drive[i]]
-            joined = near[:: math.ceil(len(near) / (2 * DXPR_NEIGHBOURS)) or 1]
+            joined = store.neighbours(i, DXPR_NEIGHBOURS)
             own, *others = (
                 store[j].cloud.moved(view_from_map @ store.map_from_cloud[j]) for j in (i, *joined)
             )

@@ -1,6 +1,7 @@
 """The depth-intensity-normal-ratio view (DIV) of a cloud, for training and mapping alike."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +13,9 @@ from cmpr_ros.views.cloud import Cloud
 from cmpr_ros.views.densify import fill, z_buffer
 from cmpr_ros.views.layout import SCAN_CELL
 from cmpr_ros.views.normal_ratio import normal_ratio
+
+JOINED_WITHIN = 8.0
+"""Metres within which another scan adds detail to one."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,12 @@ class ScanView:
         points = np.zeros((len(chosen), 3), np.float32)
         points[chosen >= 0] = self.points[chosen[chosen >= 0]]
         return points.reshape(rows, columns, 3)
+
+
+def neighbours_among(apart: Mapping[int, float], each_side: int) -> list[int]:
+    """Of a drive's other scans, by their distance: those to join with one, spread evenly."""
+    near = [number for number, metres in apart.items() if metres < JOINED_WITHIN]
+    return near[:: math.ceil(len(near) / (2 * each_side)) or 1] if each_side else []
 
 
 def render(camera: ViewCamera, cloud: Cloud, neighbours: Sequence[Cloud] = ()) -> ScanView:

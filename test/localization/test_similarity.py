@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cmpr_ros.encoding.codes import ImageCells
-from cmpr_ros.localization.similarity import Overlay, compare, background_of
 from cmpr_ros.localization.likelihood import margin
+from cmpr_ros.localization.similarity import Overlay, background_of, compare
 
 ROWS, COLUMNS = np.indices((18, 52)).reshape(2, -1)
 
