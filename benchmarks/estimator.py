@@ -12,6 +12,7 @@ from benchmarks.inputs import Inputs, Rows
 from benchmarks.scenes import Frame, Score, frames_of, scored, spoilt, with_wheels
 from benchmarks.variations import Varied, moved
 from cmpr_ros.api import Localizer, Map, Prior, open_recording
+from cmpr_ros.arrays import Array
 from cmpr_ros.geometry.transforms import distance, rigid
 from cmpr_ros.recordings.discovery import find_recordings
 
@@ -32,7 +33,7 @@ def run(inputs: Inputs) -> Rows:
         yield from _faults(localizer, frames, name)
         twin = Localizer(twins, inputs.model)
         yield f"{name}, twin streets", scored(twin, with_wheels(frames)).wrong
-        twin.set_prior(Prior(*frames[0].truth[:2, 3], 30))
+        twin.set_prior(_prior(frames[0].truth))
         yield f"{name}, twin streets with a 30 m prior", scored(twin, with_wheels(frames)).wrong
     yield from _off_the_map(inputs, others)
 
@@ -45,7 +46,7 @@ def _rigs(inputs: Inputs, others: Map) -> Rows:
         score = scored(localizer, chosen)
         yield (
             f"Lyft, six cameras, {name} odometry",
-            f"{score.within(1):.2f} within 1 m, median {score.median:.2f} m; {score.wrong}; {score.ellipse}",
+            score.summary(1),
         )
         shares, wrong = {}, 0
         for camera in sorted({frame.image.camera.name for frame in frames}):
@@ -79,15 +80,15 @@ def _standing(localizer: Localizer, frames: Sequence[Frame], name: str) -> Rows:
     places, rng = [scenes.standing(frame) for frame in frames[::4]], np.random.default_rng(0)
     yield f"{name}, standing", _tries(localizer, places, 2)
     for what, apart in (("a 30 m prior", 0), ("a 30 m prior that is 60 m off", 60)):
-        priors = [
-            Prior(
-                *(place[0].truth @ rigid(translation=(apart, 0, 0)))[:2, 3]
-                + rng.uniform(-15, 15, 2),
-                30,
-            )
-            for place in places
-        ]
+        shifts = (
+            rigid(translation=(apart + x, y, 0)) for x, y in rng.uniform(-15, 15, (len(places), 2))
+        )
+        priors = [_prior(place[0].truth @ by) for place, by in zip(places, shifts, strict=True)]
         yield f"{name}, standing, with {what}", _tries(localizer, places, 2, priors)
+
+
+def _prior(pose: Array) -> Prior:
+    return Prior(pose[0, 3], pose[1, 3], 30)
 
 
 def _faults(localizer: Localizer, frames: Sequence[Frame], name: str) -> Rows:
@@ -107,7 +108,7 @@ def _faults(localizer: Localizer, frames: Sequence[Frame], name: str) -> Rows:
         score = scored(localizer, spoilt(frames, change) if change else frames)
         yield (
             f"{name}, {change.__name__ if change else 'clean'}, no odometry",
-            f"{score.within(2):.2f} within 2 m, median {score.median:.2f} m; {score.wrong}; {score.ellipse}",
+            score.summary(2),
         )
 
 

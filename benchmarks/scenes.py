@@ -159,7 +159,13 @@ class Score:
             return "no fix"
         errors = [(r.pose - f.truth)[:2, 3] for f, r in self.pairs if r.pose is not None]
         ratio = math.sqrt(self._variances[self.fixed].sum() / np.square(errors).sum())
-        return f"{np.mean(self._squares[self.fixed] < ELLIPSE_95):.2f} inside, at {ratio:.1f} times the RMS error"
+        inside = np.mean(self._squares[self.fixed] < ELLIPSE_95)
+        return f"{inside:.2f} inside, at {ratio:.1f} times the RMS error"
+
+    def summary(self, metres: float) -> str:
+        """All of these."""
+        share = f"{self.within(metres):.2f} within {metres} m, median {self.median:.2f} m"
+        return f"{share}; {self.wrong}; {self.ellipse}"
 
 
 def scored(localizer: Localizer, frames: Sequence[Frame]) -> Score:

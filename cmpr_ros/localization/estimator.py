@@ -1,4 +1,4 @@
-"""One run of one robot: its motion and images go into one filter, and a fix or a reason comes out."""
+"""One run of one robot: from its motion and its images to a fix, or the reason for none."""
 
 import math
 from collections import defaultdict
@@ -131,7 +131,7 @@ class Estimator:
         self._confirmed.pop(view.camera, None)
         if (doubt := self._mixture.doubt(self._vaguest)) or (best := self._mixture.best) is None:
             return fault or doubt
-        if fault or best.latest is None:  # A camera that fails leaves the fix to the others.
+        if fault or not best.is_confirmed:  # A camera that fails leaves the fix to the others.
             lasts = any(abs(stamp - at) < SECOND / 2 for at in self._confirmed.values())
             return "" if lasts else fault or reasons.UNCONFIRMED
         if view.continuity is not Continuity.FOLLOWS and best.looks_lost:

@@ -57,7 +57,7 @@ class Fitter:
         return Fit(pose, information, self._quality(landmarks, found))
 
     def under_zooms(self, pose: Array, zooms: Sequence[float]) -> list[Quality]:
-        """How well the same points fit near a pose, if the focal length is longer by each factor."""
+        """How well the same points fit near a pose, with the focal length times each factor."""
         fx, fy, cx, cy = self.grid
         fitters = [replace(self, grid=(fx * zoom, fy * zoom, cx, cy)) for zoom in zooms]
         if (landmarks := fitters[int(np.argmax(zooms))]._gather(pose)) is None:

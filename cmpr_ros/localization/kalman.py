@@ -19,7 +19,7 @@ ACCELERATION = np.array([3.0, 1.0, 0.6])
 """Their random walk in a second."""
 DRIFT = np.array([[0.1, 0.05, 0.05, 0.01, 0.01, 0.004], [0.3, 0.1, 0.05, 0.01, 0.01, 0.004]])
 """The pose's random walk over a metre, by odometry and by the camera's own steps."""
-SCALE_SIGMA, SCALE_DRIFT = np.array([0.07, 0.3]), np.array([0.005, 0.04])
+SCALE_SIGMA, SCALE_DRIFT = np.array([0.15, 0.3]), np.array([0.005, 0.04])
 """Of the factor on each of the two kinds of step: at first, and its random walk over a metre."""
 OUTLIERS = 4.0
 """Innovations follow Student's t with these degrees of freedom."""

@@ -22,13 +22,13 @@ HYPOTHESES = 4
 FIX = math.log(99)
 """The log-odds of a fix: it holds 99% of the probability."""
 MEMORY = 6.0
-"""Views over which evidence beyond twice a fix's fades, since the robot may have been moved since."""
+"""Views over which evidence beyond twice a fix's fades."""
 WORST = -4.0
 """A right place can look as bad as any, behind a lorry. So one view's log-likelihood is bounded."""
 RECENT = 3.0
 """Innovations or scores that are averaged for a test."""
-GATE = 16.3
-"""The chi-square of three degrees of freedom that one innovation in a thousand exceeds."""
+GATE = 11.3
+"""The chi-square of three degrees of freedom that one innovation in a hundred exceeds."""
 CUTS = (Continuity.CUT, Continuity.PARTLY_CUT)
 VAGUEST = 2.0
 """Metres of standard deviation beyond which a pose is no fix."""
@@ -73,9 +73,11 @@ class Hypothesis:
         self.favour = favour
         """The log of its prior over any other's. Unlike evidence, it does not fade."""
         self.latest: Measurement | None = measurement
-        self.has_been_fix = self.looks_lost = False
+        self.has_been_fix = self._is_coasting = self.looks_lost = False
         """Whether the latest image is likelier at an unrelated place."""
         self.images, self.is_consistent = 1, True
+        self.is_confirmed = True
+        """Whether the latest image gave a pose within the gate."""
         self._mean_innovation = np.zeros(3)
         self.lead = 0.0
         """By how much its recent scores beat those of the best hypothesis."""
@@ -83,12 +85,17 @@ class Hypothesis:
     def predict(self, step: Step) -> None:
         """Move on."""
         self._reckoned = self._reckoned @ self.filter.predict(step)
+        self._is_coasting = step.before_from_now is None and step.seconds != 0
 
     def update(self, measurement: Measurement | None, view: View) -> None:
         """Weigh an image, and take its pose in."""
+        if view.continuity is Continuity.CUT and self.has_been_fix:
+            # The robot is as likely to have been carried off as not, and its view is new again.
+            self.log_odds, self._of_image = min(self.log_odds, 0), Novelty(self._fitted.view_length)
         new, first = self._of_image.count(self._reckoned, view.body_from_view, view.width)
         self.latest, waited = measurement, min(view.seconds, 1)
         ratio = unrelated = WORST / 8
+        self.is_confirmed = False
         if measurement:
             misfit = self._take_in(measurement, view, new, waited)
             ratio, unrelated = (
@@ -120,8 +127,10 @@ class Hypothesis:
         pose, covariance = view.of_body(measurement)
         innovation = self.filter.innovation(pose, covariance)
         self._test(innovation, min(max(2 * new, waited), 1))
-        self.filter.update(pose, covariance, view.camera, new)
+        # With nothing to measure its motion, the filter has only the poses to learn its speed by.
+        self.filter.update(pose, covariance, view.camera, 1 if self._is_coasting else new)
         square = max(float(innovation @ innovation), 3)
+        self.is_confirmed = square < GATE
         return (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
 
     def _test(self, innovation: Array, new: float) -> None:
@@ -162,7 +171,8 @@ class Mixture:
         level = self._levels.setdefault(view.camera, LookAlikeLevel(self._fitted.runner_up))
         if second := runner_up([*observation.predicted, *observation.new]):
             level.add(second.score)
-        view = replace(view, level=level.offset)
+        # A much lower level only means that the map is too small to have look-alikes.
+        view = replace(view, level=max(level.offset, -self._fitted.look_alike.sigma))
         for hypothesis, measurement in zip(self.hypotheses, observation.predicted, strict=True):
             # A fit that starts from the prediction can stop at a lesser peak beside the true one.
             pose = hypothesis.filter.pose @ view.body_from_view

@@ -54,7 +54,7 @@ class Prior:
 
     def favour(self, stored: "Map", pose: Array, keyframes: int) -> float:
         """The log of its density at a pose, over that of a uniform prior on so many keyframes."""
-        inside = max(np.count_nonzero(self._holds(stored.positions)), FEWEST)
+        inside = max(int(self._holds(stored.positions).sum()), FEWEST)
         return math.log(WRONG + (1 - WRONG) * self._holds(pose[:3, 3]) * max(keyframes / inside, 1))
 
     def _holds(self, positions: Array) -> Array:

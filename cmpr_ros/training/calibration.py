@@ -1,4 +1,4 @@
-"""Fitting the filter's parameters on held-out sequences, through the real measurement and filter."""
+"""Fitting the filter's parameters on held-out sequences, through the real filter."""
 
 import logging
 import math
@@ -35,7 +35,7 @@ MOST_SIMULATED = 800
 EARLIER = 12
 """Queries back to the one whose look-alike is an unrelated place."""
 STRETCH = 20.0
-FALSE_FIXES = 0.002
+FALSE_FIXES = 0.0005
 """The share of off-map stretches, of that many metres, that may end in a fix."""
 TAIL = 0.15
 """The share of them, the best-looking ones, from which that is extrapolated."""
@@ -105,7 +105,7 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
     rarer = math.log(len(highest) / len(peaks) / FALSE_FIXES)
     needed = max(float(highest[0] + (highest.mean() - highest[0]) * rarer), FIX)
     log.info(
-        "calibrated on %d queries: a fix needs evidence of %.1f, and look-alikes gathered up to %.1f",
+        "calibrated on %d queries: a fix needs evidence of %.1f; look-alikes got up to %.1f",
         len(trials), needed, highest[-1],
     )  # fmt: skip
     return replace(fitted, birth=FIX - needed, keyframes=len(stored))
@@ -172,7 +172,11 @@ def _with_densities(fitted: Likelihood, runs: list[list[Trial]], shares: Array) 
             for level, found in ((on_map, trial.on_map), (off_map, trial.off_map)):
                 for score in second(found):
                     level.add(score)
-            groups = (([trial.right], on_map), (trial.wrong, off_map), ([trial.unrelated], off_map))
+            groups: list[tuple[list[Measurement | None], LookAlikeLevel]] = [
+                ([trial.right], on_map),
+                ([*trial.wrong], off_map),
+                ([trial.unrelated], off_map),
+            ]
             for kind, (group, level) in zip(kinds, groups, strict=True):
                 kind += [(fitted.score(m.statistics) - level.offset, share) for m in group if m]
     right, look_alike, unrelated = (_normal(*np.transpose(kind or kinds[1])) for kind in kinds)

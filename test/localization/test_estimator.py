@@ -2,11 +2,13 @@
 
 import json
 import math
+import shutil
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from support.paths import ROOT
 
 import cmpr_ros
 from benchmarks.scenes import (
@@ -155,3 +157,11 @@ def test_poses_come_out_in_a_world_whose_z_is_not_up(town, model, localizer, tmp
         for each in (localizer, cmpr_ros.Localizer(stored, model))
     )
     np.testing.assert_allclose(invert(world) @ found.pose, level.pose, atol=0.02)
+
+
+def test_a_model_of_format_1_opens_its_maps_and_gets_fixes(town, model, tmp_path):
+    folder = shutil.copytree(model.folder, tmp_path / "model")
+    shutil.copy(ROOT / "test/support/model_format_1.json", folder / "model.json")
+    score = scored(cmpr_ros.open_localizer(town / "map", model=folder), drive())
+    assert not score.wrong_count
+    assert (score.metres[8:] < 1).all()

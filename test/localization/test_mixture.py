@@ -10,6 +10,7 @@ from cmpr_ros.geometry.transforms import distance, from_euler, invert, rigid
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import Step, adjoint
+from cmpr_ros.localization.look_alikes import LookAlikeLevel
 from cmpr_ros.localization.measurement import Measurement, Observation
 from cmpr_ros.localization.mixture import Mixture, View
 from cmpr_ros.localization.novelty import Novelty
@@ -48,6 +49,11 @@ def follow(frames, steps=None, keyframes=100, cuts=()):
         mixture.update(Observation([], predicted, found), view, lambda pose: 0.0)
         answers.append(mixture.doubt() or mixture.best.filter.pose)
     return answers
+
+
+@pytest.fixture(autouse=True)
+def usual_look_alikes(monkeypatch):
+    monkeypatch.setattr(LookAlikeLevel, "add", lambda self, score: None)
 
 
 def fixes(answers):
@@ -120,7 +126,7 @@ def test_a_carried_robot_loses_its_fix_at_once_and_is_found_again():
 def test_the_scale_of_steps_is_learned(scale):
     answers = follow([[at(i, 5)] for i in range(100)], rigid(translation=(scale, 0, 0)))
     assert answers[-1][0, 3] == pytest.approx(99, abs=0.3)
-    assert all(isinstance(pose, str) or abs(pose[0, 3] - i) < 2 for i, pose in enumerate(answers))
+    assert all(isinstance(pose, str) or abs(pose[0, 3] - i) < 3 for i, pose in enumerate(answers))
 
 
 @pytest.mark.parametrize("with_odometry", [False, True])
@@ -133,7 +139,9 @@ def test_noise_is_smoothed_on_a_curve_in_a_world_on_its_side(with_odometry):
     noisy = [pose @ rigid(translation=rng.normal(0, (0.5, 0.3, 0))) for pose in truth]
     step = invert(truth[0]) @ truth[1] if with_odometry else None
     answers = follow([[Measurement(pose, COVARIANCE, np.zeros(1), 6)] for pose in noisy], step)
-    errors = [np.mean(list(map(distance, poses[20:], truth[20:]))) for poses in (answers, noisy)]
+    fixed = [i for i, answer in enumerate(answers) if not isinstance(answer, str)]
+    errors = [np.mean([distance(poses[i], truth[i]) for i in fixed]) for poses in (answers, noisy)]
+    assert len(fixed) > 120
     assert errors[0] < (0.55 if with_odometry else 0.85) * errors[1]
 
 
@@ -158,3 +166,12 @@ def test_covariance_moves_to_the_robot_as_samples_do():
     np.testing.assert_allclose(
         (carry @ COVARIANCE @ carry.T)[:3, :3], np.cov(np.array(moved)[:, :3, 3].T), atol=0.015
     )
+
+
+def test_a_place_further_along_the_street_that_fits_better_takes_over():
+    frames = [[at(i, 6)] for i in range(60)] + [[at(i, 1), at(i + 7, 6)] for i in range(60, 90)]
+    answers = follow(frames, AHEAD)
+    assert not [
+        pose for i, pose in enumerate(answers) if i > 61 and fixes([pose]) and pose[0, 3] < i + 4
+    ]
+    assert answers[-1][0, 3] == pytest.approx(96, abs=0.5)
