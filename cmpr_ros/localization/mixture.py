@@ -185,6 +185,9 @@ class Mixture:
             for m in (*observation.new, *observation.predicted)
             if m
         ]
+        if self.best and self.best.log_odds > FIX:  # The scales are the robot's, wherever it is.
+            for each in born:
+                each.filter.scales = self.best.filter.scales
         kept: list[Hypothesis] = []
         # The older of two keeps its filter, unless the images have turned against that.
         older = sorted(self.hypotheses, key=lambda h: -h.log_odds)
