@@ -103,7 +103,8 @@ def fit(model: Model, stored: Map, sequences: list[Sequence]) -> Likelihood:
     peaks = [peak for sequence in sequences for peak in _wrong_evidence(stored, model, sequence)]
     highest = np.sort(peaks)[-max(round(TAIL * len(peaks)), 5) - 1 :]
     rarer = math.log(len(highest) / len(peaks) / FALSE_FIXES)
-    needed = max(float(highest[0] + (highest.mean() - highest[0]) * rarer), FIX)
+    scale = highest.mean() - highest[0]
+    needed = float(max(highest[0] + scale * rarer, highest[-1] + scale, FIX))
     log.info(
         "calibrated on %d queries: a fix needs evidence of %.1f; look-alikes got up to %.1f",
         len(trials), needed, highest[-1],

@@ -20,7 +20,7 @@ os.environ.update(
     ),
     RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
     ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
-    ROS_DOMAIN_ID=str(30 + os.getpid() % 60),
+    ROS_DOMAIN_ID=str(30 + 30 * (sys.version_info < (3, 11)) + os.getpid() % 30),
     ROS_PYTHON_CHECK_FIELDS="1",
 )
 os.environ.pop("ROS_HOME", None)  # The nodes keep their last fix in each test's own home.
