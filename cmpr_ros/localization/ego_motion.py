@@ -21,8 +21,8 @@ STILL = 0.1
 BRAKING = 10.0
 """Metres a second squared."""
 VOTES = 3
-SCALE_GATE, DIRECTION_GATE = 4.0, math.radians(60)
-"""A camera's step is a rough one. It may differ from the odometry's by this factor and angle."""
+SHORTER, LONGER, DIRECTION_GATE = 4.0, 1.7, math.radians(60)
+"""A camera's step is a rough one. It may differ from the odometry's by these factors and angle."""
 
 
 class Continuity(Enum):
@@ -150,7 +150,9 @@ class EgoMotion:
         camera.frozen = bool(is_still and (camera.frozen or expected > STILL))
         if camera.frozen or reckoned is None:
             return not camera.frozen
-        other_scale = max(metres, expected) > SCALE_GATE * (min(metres, expected) + STILL / 2)
+        other_scale = (
+            expected > SHORTER * (metres + STILL / 2) or metres > LONGER * expected + 2 * STILL
+        )
         camera.vote(reasons.MOTION, other_scale)
         if other_scale or min(metres, expected) < STILL:
             return not other_scale

@@ -12,7 +12,7 @@ from cmpr_ros.localization.fitting import Fitter
 ZOOM = 1.2
 ENOUGH = 12
 """Views that settle it."""
-CLEAR = 0.04
+CLEAR = 0.035
 """By how much one zoom must fit better than the other, in a full view. A narrow one tells less."""
 
 
@@ -39,6 +39,6 @@ class LensCheck:
     def fault(self) -> str:
         """What is wrong with the lens, if anything."""
         gains = np.mean(self._gains or [np.zeros(2)], axis=0)
-        if gains.max() > 0 and np.ptp(gains) > self._clear * (1 + len(self._gains) ** -0.5):
+        if gains.max() > 0 and np.ptp(gains) > self._clear * (1 + len(self._gains) ** -0.5 / 2):
             return reasons.LENS.format(("short", "long")[gains.argmax()])
         return ""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.encoding.likelihood import Likelihood
-from cmpr_ros.geometry.transforms import invert
+from cmpr_ros.geometry.transforms import distance, invert
 from cmpr_ros.localization import reasons
 from cmpr_ros.localization.ego_motion import Continuity
 from cmpr_ros.localization.kalman import OUTLIERS, PoseFilter, Step, adjoint
@@ -25,6 +25,8 @@ MEMORY = 6.0
 """Views over which evidence beyond twice a fix's fades."""
 WORST = -4.0
 """A right place can look as bad as any, behind a lorry. So one view's log-likelihood is bounded."""
+SUPPORT = 1.0
+"""The log-likelihood ratio from which an image speaks for its pose."""
 RECENT = 3.0
 """Innovations or scores that are averaged for a test."""
 GATE = 11.3
@@ -62,7 +64,7 @@ class Hypothesis:
         self, measurement: Measurement, view: View, birth: float, favour: float, fitted: Likelihood
     ) -> None:
         self.filter, self._fitted = PoseFilter(*view.of_body(measurement), view.camera), fitted
-        self._reckoned = self.filter.pose
+        self._reckoned = self._supported_at = self.filter.pose
         self._of_image, self._of_map = Novelty(fitted.view_length), Novelty(fitted.view_length)
         self._of_map.count(self._reckoned, view.body_from_view, view.width)
         self.views, _ = self._of_image.count(self._reckoned, view.body_from_view, view.width)
@@ -77,7 +79,7 @@ class Hypothesis:
         """Whether the latest image is likelier at an unrelated place."""
         self.images, self.is_consistent = 1, True
         self.is_confirmed = True
-        """Whether the latest image gave a pose within the gate."""
+        """Whether the latest image gave a pose within the gate, and a recent one supported it."""
         self._mean_innovation = np.zeros(3)
         self.lead = 0.0
         """By how much its recent scores beat those of the best hypothesis."""
@@ -120,17 +122,27 @@ class Hypothesis:
 
     def reopen(self) -> None:
         """Let go of old evidence, so that the next images decide."""
-        self.log_odds, self.favour, self.has_been_fix = min(self.log_odds, FIX + 1), 0.0, False
+        self.log_odds, self.favour, self.has_been_fix = (
+            min(self.log_odds, FIX + 1),
+            min(self.favour, 0),
+            False,
+        )
 
     def _take_in(self, measurement: Measurement, view: View, new: float, waited: float) -> float:
         """Update the filter. Gives the log-likelihood that the innovation costs."""
         pose, covariance = view.of_body(measurement)
         innovation = self.filter.innovation(pose, covariance)
         self._test(innovation, min(max(2 * new, waited), 1))
+        ratio = self._fitted.ratio(measurement.score - view.level, self._fitted.look_alike)
+        if ratio > SUPPORT:
+            self._supported_at = self._reckoned
+        # A pose that a look-alike would give as well may be one, and must not drag the filter.
         # With nothing to measure its motion, the filter has only the poses to learn its speed by.
-        self.filter.update(pose, covariance, view.camera, 1 if self._is_coasting else new)
+        weight = math.exp(min(ratio - SUPPORT, 0)) * (1 if self._is_coasting else new)
+        self.filter.update(pose, covariance, view.camera, weight)
         square = max(float(innovation @ innovation), 3)
-        self.is_confirmed = square < GATE
+        unsupported = distance(self._reckoned, self._supported_at) / self._fitted.view_length
+        self.is_confirmed = square < GATE and unsupported < 2
         return (OUTLIERS + 3) / 2 * math.log((OUTLIERS + square) / (OUTLIERS + 3))
 
     def _test(self, innovation: Array, new: float) -> None:
@@ -169,7 +181,9 @@ class Mixture:
         `favour` gives the log of a pose's prior over a uniform one.
         """
         level = self._levels.setdefault(view.camera, LookAlikeLevel(self._fitted.runner_up))
-        if second := runner_up([*observation.predicted, *observation.new]):
+        second = runner_up([*observation.predicted, *observation.new])
+        # One that scores as a right place does is a twin, and says nothing of look-alikes.
+        if second and self._fitted.ratio(second.score, self._fitted.look_alike) < SUPPORT:
             level.add(second.score)
         # A much lower level only means that the map is too small to have look-alikes.
         view = replace(view, level=max(level.offset, -self._fitted.look_alike.sigma))
@@ -199,6 +213,7 @@ class Mixture:
                 kept.append(each)
             else:
                 same.log_odds = max(same.log_odds, each.log_odds)
+                same.favour = max(same.favour, each.favour)
         kept.sort(key=lambda h: -self._weight(h))
         # One that has sunk to where it would be born again is not worth following.
         floor = min(self._birth + WORST, kept[0].log_odds) if kept else 0
