@@ -17,7 +17,7 @@ from cmpr_ros.localization.ego_motion import Continuity, EgoMotion, Motion
 from cmpr_ros.localization.fitting import KEYFRAME_REACH
 from cmpr_ros.localization.lens_check import LensCheck
 from cmpr_ros.localization.measurement import Observation, Search, measure
-from cmpr_ros.localization.mixture import VAGUEST, Mixture, View
+from cmpr_ros.localization.mixture import FIX, VAGUEST, Mixture, View
 from cmpr_ros.localization.prior import Prior
 from cmpr_ros.localization.results import Candidate, Result
 from cmpr_ros.localization.retrieval import Match
@@ -150,7 +150,7 @@ class Estimator:
             and observation.fitter
             and not check.is_settled
         ):
-            check.add(observation.fitter, best.latest.map_from_view)
+            check.add(observation.fitter, best.latest.map_from_view, best.log_odds > FIX)
         return check.fault
 
     def _scale_fault(self) -> str:

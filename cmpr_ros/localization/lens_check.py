@@ -21,10 +21,11 @@ class LensCheck:
 
     def __init__(self) -> None:
         self._gains: list[Array] = []
-        self._clear = CLEAR
+        self._clear, self._sure = CLEAR, 0
 
-    def add(self, fitter: Fitter, map_from_view: Array) -> None:
-        """Try an image near its pose."""
+    def add(self, fitter: Fitter, map_from_view: Array, is_sure: bool) -> None:
+        """Try an image near its pose. Only poses that are sure settle the check."""
+        self._sure += is_sure
         if found := fitter.under_zooms(map_from_view, (1, ZOOM, 1 / ZOOM)):
             self._clear = CLEAR / fitter.cells.seen.any(axis=0).mean()
             values = np.array([quality.similarity + quality.cosine for quality in found])
@@ -33,7 +34,7 @@ class LensCheck:
     @property
     def is_settled(self) -> bool:
         """Whether it needs no more images."""
-        return len(self._gains) == ENOUGH and not self.fault
+        return self._sure >= ENOUGH and not self.fault
 
     @property
     def fault(self) -> str:

@@ -254,7 +254,7 @@ class Mixture:
 
     def _overtakes(self, other: Hypothesis) -> bool:
         near = is_near(other.filter.pose, self.hypotheses[0].filter.pose, ONE_PLACE)
-        return near and other.lead > 0 and other.latest is not None
+        return near and other.latest is not None and other.lead > self._fitted.look_alike.sigma / 2
 
     def covariance(self) -> Array:
         """Of the best hypothesis, in the robot's axes."""
