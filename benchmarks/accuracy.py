@@ -7,7 +7,7 @@ from benchmarks.variations import Varied, cut_to_60_degrees, elsewhere, half_the
 from cmpr_ros.api import Localizer, Map, open_recording
 from cmpr_ros.evaluation.evaluating import evaluate
 from cmpr_ros.evaluation.metrics import Metrics
-from cmpr_ros.localization.streaming import localize_recording
+from cmpr_ros.evaluation.streaming import localize_recording
 from cmpr_ros.recordings.discovery import find_recordings
 from cmpr_ros.recordings.recording import Recording
 

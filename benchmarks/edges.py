@@ -8,8 +8,8 @@ from benchmarks.inputs import Inputs, Rows
 from benchmarks.variations import Varied
 from cmpr_ros.api import Localizer, Map, open_recording
 from cmpr_ros.evaluation.queries import Protocol
+from cmpr_ros.evaluation.streaming import localize_recording
 from cmpr_ros.geometry.transforms import distance
-from cmpr_ros.localization.streaming import localize_recording
 from cmpr_ros.recordings.recording import Recording
 
 UNMAPPED = {"second half": (0.5, 1), "first half": (0, 0.5), "middle half": (0.25, 0.75)}

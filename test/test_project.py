@@ -30,6 +30,8 @@ def test_imports_point_down():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 top, second, *_ = f"{getattr(node, 'module', node.names[0].name)}.".split(".")
                 assert top != "cmpr_ros" or LEVELS.get(second, 0) <= LEVELS[path.parent.name], path
+                if path.parent.name in ("localization", "views", "encoding"):
+                    assert (top, second) != ("cmpr_ros", "recordings"), path
                 assert top != "rclpy" or path.parent.name == "nodes", path
                 assert top != "torch" or path.parent.name in ("training", "networks"), path
 

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _results(args: argparse.Namespace) -> Iterator[Result]:
     from cmpr_ros.api import open_localizer
-    from cmpr_ros.localization.streaming import localize_recording
+    from cmpr_ros.evaluation.streaming import localize_recording
     from cmpr_ros.recordings.calibration import read_image_file
     from cmpr_ros.recordings.discovery import open_recording
 

@@ -62,8 +62,8 @@ class Likelihood:
 
     def sigmas(self, solver: Array, score: Array | float) -> Array:
         """A pose's six standard deviations, from the solver's."""
-        lead = np.clip((score - self.right.mean) / self.right.sigma, -3, 1.5)
-        return np.multiply(self.scales, solver**self.power) * np.exp(-self.narrowing * lead)
+        standard = np.clip((score - self.right.mean) / self.right.sigma, -3, 1.5)
+        return np.multiply(self.scales, solver**self.power) * np.exp(-self.narrowing * standard)
 
 
 def from_format_1(trust: dict[str, Any]) -> dict[str, Any]:

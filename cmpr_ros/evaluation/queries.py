@@ -7,12 +7,12 @@ import numpy as np
 
 from cmpr_ros.arrays import Array
 from cmpr_ros.errors import InputError
+from cmpr_ros.evaluation.streaming import localize_recording
 from cmpr_ros.geometry.sensors import Image
 from cmpr_ros.geometry.trajectory import SECOND, time_range
 from cmpr_ros.geometry.transforms import BODY_FROM_OPTICAL
 from cmpr_ros.localization.localizer import Localizer
 from cmpr_ros.localization.results import Result
-from cmpr_ros.localization.streaming import localize_recording
 from cmpr_ros.mapping.manifest import World
 from cmpr_ros.mapping.stored_map import Map
 from cmpr_ros.recordings.recording import Poses, Recording

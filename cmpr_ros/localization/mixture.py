@@ -81,7 +81,7 @@ class Hypothesis:
         self.is_confirmed = True
         """Whether the latest image gave a pose within the gate, and a recent one supported it."""
         self._mean_innovation = np.zeros(3)
-        self.lead = 0.0
+        self.advantage = 0.0
         """By how much its recent scores beat those of the best hypothesis."""
 
     def predict(self, step: Step) -> None:
@@ -245,16 +245,20 @@ class Mixture:
         """Old evidence speaks for a street. Only recent images tell where on it the robot is."""
         if (best := self.best) is None:
             return
-        best.lead = 0.0
+        best.advantage = 0.0
         for each in self.hypotheses[1:]:
             if each.latest and best.latest:
-                each.lead += (each.latest.score - best.latest.score - each.lead) / RECENT
+                each.advantage += (each.latest.score - best.latest.score - each.advantage) / RECENT
         if any(map(self._overtakes, self.hypotheses[1:])):
             best.reopen()
 
     def _overtakes(self, other: Hypothesis) -> bool:
         near = is_near(other.filter.pose, self.hypotheses[0].filter.pose, ONE_PLACE)
-        return near and other.latest is not None and other.lead > self._fitted.look_alike.sigma / 2
+        return (
+            near
+            and other.latest is not None
+            and other.advantage > self._fitted.look_alike.sigma / 2
+        )
 
     def covariance(self) -> Array:
         """Of the best hypothesis, in the robot's axes."""
